@@ -1,0 +1,59 @@
+"""Environments, agents and a benchmark runner for classic reinforcement learning.
+
+Importing this registers the Gymnasium environments. Everything else loads on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rl_triad.envs.catalog import register
+
+if TYPE_CHECKING:
+    from rl_triad import agents, approximation
+    from rl_triad.agents import load_learner, sweep
+    from rl_triad.approximation import Decay
+    from rl_triad.mdp import FiniteMDP
+    from rl_triad.results import Results, load
+    from rl_triad.runner import run
+    from rl_triad.settings.notation import powers
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Decay": "approximation",
+    "FiniteMDP": "mdp",
+    "Results": "results",
+    "load": "results",
+    "load_learner": "agents",
+    "powers": "settings.notation",
+    "run": "runner",
+    "sweep": "agents",
+}
+
+__all__ = [
+    "Decay",
+    "FiniteMDP",
+    "Results",
+    "agents",
+    "approximation",
+    "load",
+    "load_learner",
+    "powers",
+    "run",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"rl_triad.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"rl_triad.{name}")
+    raise AttributeError(f"module 'rl_triad' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+register()

@@ -1,0 +1,133 @@
+"""The compiled end of a `Learner`: it takes observations and masks from Python, one at a time."""
+
+import math
+from typing import Any
+
+from rl_triad.agents.actor import Actor
+from rl_triad.agents.selection import count_allowed, first_largest, largest
+from rl_triad.approximation.observations import Sight
+from rl_triad.compiled import Fixed, Flag, Flags, Floats, copy_words, kernel
+
+NOW, NEXT, REMEMBERED = 0, 1, 2
+
+
+@kernel
+class StateInbox:
+    remembered: int = -1
+
+    def observation(self, state: int, place: int) -> int:
+        return state
+
+    def remember(self, state: int) -> None:
+        self.remembered = state
+
+    def is_remembered(self, state: int) -> bool:
+        return state == self.remembered
+
+
+@kernel
+class VectorInbox:
+    dimensions: Fixed
+    vectors: Floats
+
+    def observation(self, state: int, place: int) -> Floats:
+        vector = self.vectors[place * self.dimensions : (place + 1) * self.dimensions]
+        for d in range(self.dimensions):
+            if not math.isfinite(vector[d]):
+                raise ValueError("an observation holds a number that is not finite")
+        return vector
+
+    def remember(self, vector: Floats) -> None:
+        for d in range(self.dimensions):
+            self.vectors[REMEMBERED * self.dimensions + d] = vector[d]
+
+    def is_remembered(self, vector: Floats) -> bool:
+        same = True
+        for d in range(self.dimensions):
+            same &= self.vectors[REMEMBERED * self.dimensions + d] == vector[d]
+        return same
+
+
+@kernel
+class Desk:
+    actions: Fixed
+    is_control: Flag
+    """Whether the values are of actions, and of no fixed policy."""
+    of_actions: Flag
+    actor: Actor
+    inbox: Any
+    masks: Flags
+    answers: Floats
+    probe: Any
+    run: Any
+    """For `learn`, when the problem compiles."""
+
+    def look(self, state: int, place: int, masked: bool) -> Sight:
+        allowed = self.masks[place * self.actions : (place + 1) * self.actions]
+        observation = self.inbox.observation(state, place)
+        sight = Sight(observation, self.actor.coder.encode(observation, place), allowed, masked)
+        if count_allowed(self.actions, sight) == 0:
+            raise ValueError("the action mask allows no action")
+        return sight
+
+    def act(self, state: int, masked: bool) -> int:
+        actor, now = self.actor, self.look(state, NOW, masked)
+        drawn = actor.next_action
+        if drawn >= 0 and now.allows(drawn) and self.inbox.is_remembered(now.observation):
+            return drawn
+        return actor.behavior.choose(now, actor.rng)
+
+    def update(
+        self,
+        state: int,
+        masked: bool,
+        action: int,
+        reward: float,
+        next_state: int,
+        next_masked: bool,
+        terminated: bool,
+        truncated: bool,
+        next_action: int,
+        rho: float,
+        discount: float,
+        duration: float,
+    ) -> None:
+        actor = self.actor
+        now = self.look(state, NOW, masked)
+        after = self.look(next_state, NEXT, next_masked and not terminated)
+        if actor.off_policy and math.isnan(rho) and not actor.behavior.probability(now, action):
+            raise ValueError("behavior never takes this action here; for logged data, give rho")
+        if math.isnan(discount) and duration != 1.0:
+            discount = actor.gamma.at(after) ** duration
+        actor.learn(now, action, reward, after, terminated, truncated, next_action, rho, discount)
+        self.inbox.remember(after.observation)
+
+    def resume(self, fuel: int) -> int:
+        fuel = self.run.advance(fuel)
+        self.inbox.remember(self.run.world.observation())
+        return fuel
+
+    def greedy_action(self, state: int, masked: bool) -> int:
+        now = self.look(state, NOW, masked)
+        if self.of_actions:
+            return first_largest(self.actor.values.values(now), self.actions, now)
+        return first_largest(self.actor.target.probabilities(now), self.actions, now)
+
+    def value(self, state: int, masked: bool) -> float:
+        values, now = self.actor.values, self.look(state, NOW, masked)
+        if self.is_control:
+            return largest(values.values(now), self.actions, now)
+        return self.actor.target.expected(values, now) if self.of_actions else values.value(now)
+
+    def write_values(self, state: int, masked: bool) -> None:
+        values = self.actor.values.values(self.look(state, NOW, masked))
+        for action in range(self.actions):
+            self.answers[action] = values[action]
+
+    def write_probabilities(self, state: int, masked: bool) -> None:
+        copy_words(self.answers, self.actor.behavior.probabilities(self.look(state, NOW, masked)))
+
+    def write_weights(self, out: Floats) -> None:
+        weights = self.actor.values.snapshot()
+        for i in range(len(out)):
+            out[i] = weights[i]

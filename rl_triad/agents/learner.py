@@ -1,0 +1,280 @@
+"""A learner: one agent's weights on one problem."""
+
+import math
+import warnings
+from functools import cached_property
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from rl_triad.agents.actor import Actor
+from rl_triad.agents.base import Agent
+from rl_triad.agents.desk import NEXT, NOW, Desk, StateInbox, VectorInbox
+from rl_triad.agents.foreign import Driven, GymWorld, NoProbe
+from rl_triad.agents.loop import EPISODE_CAP, Probe, episode_cap, make_run, slices
+from rl_triad.agents.parts import Parts
+from rl_triad.analysis.gauges import linked
+from rl_triad.approximation.observations import States
+from rl_triad.compiled import ENV, Block, Floats, stream
+from rl_triad.envs.world import NO_LIMIT
+from rl_triad.problems import as_problem
+from rl_triad.settings import checks
+from rl_triad.settings.files import PathLike
+
+DIVERGENCE = 1e6
+"""Weights have diverged once they pass this many times their initial size and the rewards'."""
+
+
+def has_diverged(peak: Any, initial_scale: Any, reward_scale: Any) -> Any:
+    return ~(np.asarray(peak) <= DIVERGENCE * np.maximum(initial_scale, reward_scale))
+
+
+class Learner:
+    """Made by `agent.start(problem, seed)`. Call `learn`, or drive it with `act` and `update`."""
+
+    def __init__(self, agent: Agent, problem: Any, seed: int = 0, gauges: Any = ()) -> None:
+        self.agent = agent
+        self.seed = checks.checked("seed", checks.whole(0), seed)
+        self.problem = as_problem(problem).for_seed(self.seed)
+        self.parts = parts = Parts(agent, self.problem, self.seed)
+        actor, actions, observations = parts.actor, parts.actions, self.problem.observations
+        self.probe = Probe(actor, linked(list(gauges)), np.zeros(len(gauges)))
+        run: Any = 0
+        if self.problem.model is not None:
+            world = self.problem.world()
+            world.rng = stream(self.seed, ENV)
+            run = make_run(world, actor, self.probe, False, np.zeros(1, np.int64))
+        is_discrete = isinstance(observations, States)
+        size = getattr(observations, "dimensions", 0)
+        self._desk = desk = Desk(
+            actions,
+            parts.of_actions and parts.target is None,
+            parts.of_actions,
+            actor,
+            StateInbox() if is_discrete else VectorInbox(size, np.zeros(3 * size)),
+            np.ones(2 * actions, bool),
+            np.zeros(actions),
+            self.probe,
+            run,
+        )
+        self.block = block = Block(desk)
+        self._actions, self._first_action = actions, int(self.problem.action_space.start)
+        self._number = observations.number if isinstance(observations, States) else None
+        self._vectors = [] if is_discrete else list(block.view(desk.inbox, "vectors").reshape(3, -1))
+        self._masks = list(block.view(desk, "masks").reshape(2, -1))
+        self._answers = block.view(desk, "answers")
+        model: Any = self.problem.model
+        self._allowed = model.allowed if is_discrete and run and run.world.masked else None
+        self._was_updated_by_hand = False
+        self._python_run: Any = None
+        self._env_mark: Any = None
+
+    def learn(self, episodes: int | None = None, steps: int | None = None) -> "Learner":
+        """Interact for so many more episodes or steps. A second call carries on from the first."""
+        if (episodes is None) == (steps is None):
+            raise ValueError("give either episodes or steps")
+        by_episode = episodes is not None
+        unit, amount = ("episodes", episodes) if by_episode else ("steps", steps)
+        amount = checks.checked(unit, checks.whole(0, 2**60), amount)
+        cap = episode_cap(self.problem, by_episode) or NO_LIMIT
+        if amount:
+            compiles = self.problem.model is not None
+            cut = (self._learn_compiled if compiles else self._learn_in_python)(unit, amount, cap)
+            if cut:
+                warnings.warn(f"{cut} episodes were cut at {EPISODE_CAP:,} steps", stacklevel=2)
+        return self
+
+    def act(self, observation: Any, mask: Any = None, greedy: bool = False) -> int:
+        """The next action. A `greedy` one is the first best, and leaves the learner as it was."""
+        state, masked = self._show(observation, mask, NOW)
+        return (self._greedy if greedy else self._act)(state, masked) + self._first_action
+
+    def update(
+        self,
+        observation: Any,
+        action: Any,
+        reward: Any,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool = False,
+        *,
+        mask: Any = None,
+        next_mask: Any = None,
+        next_action: Any = None,
+        rho: float | None = None,
+        discount: float | None = None,
+        duration: float = 1.0,
+    ) -> None:
+        """Learn from one transition. Its discount is `discount`, or else γ to the `duration`."""
+        if not math.isfinite(reward):
+            raise ValueError(f"the reward is {reward}")
+        state, masked = self._show(observation, mask, NOW)
+        next_state, next_masked = self._show(next_observation, next_mask, NEXT)
+        self._was_updated_by_hand = True
+        self._update(
+            state,
+            masked,
+            self._action_number(action),
+            reward,
+            next_state,
+            next_masked,
+            terminated,
+            truncated,
+            -1 if next_action is None else self._action_number(next_action),
+            math.nan if rho is None else checks.checked("rho", checks.non_negative, rho),
+            math.nan if discount is None else checks.checked("discount", checks.fraction, discount),
+            1.0 if duration == 1 else checks.checked("duration", checks.non_negative, duration),
+        )
+
+    def end_episode(self) -> None:
+        """Forget the episode in progress, as when it is abandoned: this clears the traces."""
+        self._was_updated_by_hand = True
+        self.block.bind(Actor.end_episode, part=self.parts.actor)()
+
+    def q(self, observation: Any) -> Floats:
+        """The value of each action."""
+        if not self.parts.of_actions:
+            raise ValueError(f"{type(self.agent).__name__} learns state values; call v instead")
+        self._write_values(*self._show(observation, None, NOW))
+        return self._answers.copy()
+
+    def v(self, observation: Any, mask: Any = None) -> float:
+        """The state's value. For control agents, that of its best allowed action."""
+        return self._value(*self._show(observation, mask, NOW))
+
+    def probabilities(self, observation: Any, mask: Any = None) -> Floats:
+        """The chance that the learner's behaviour takes each action."""
+        self._write_probabilities(*self._show(observation, mask, NOW))
+        return self._answers.copy()
+
+    @property
+    def weights(self) -> Floats:
+        """A copy of the weights: (feature,) for state values, (feature, action) for action values."""
+        weights = np.zeros(self.parts.size)
+        self.block.bind(Desk.write_weights, weights)(weights)
+        return weights.reshape(self.parts.coding.shape)
+
+    @property
+    def diverged(self) -> bool:
+        self.block.bind(Probe.read, part=self.probe)()
+        rewards = self.block.view(self.parts.actor, "reward_scale")
+        peak = self.block.view(self.probe, "peak")
+        return bool(has_diverged(peak, np.abs(self.parts.initial).max(), rewards))
+
+    def save(self, path: PathLike) -> None:
+        """Write everything that `rl_triad.load_learner` needs to carry on exactly from here."""
+        from rl_triad.agents.saving import save_learner
+
+        save_learner(self, path)
+
+    def __reduce__(self) -> Any:
+        return Learner, (self.agent, self.problem, self.seed), self.state()
+
+    def state(self) -> dict[str, Any]:
+        return self.block.state() | {"updated_by_hand": np.array(self._was_updated_by_hand)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, view in self.block.state().items():
+            view[...] = state[name]
+        self._was_updated_by_hand = bool(state["updated_by_hand"])
+
+    def __repr__(self) -> str:
+        return f"<Learner: {self.agent} on {self.problem.name}>"
+
+    def _show(self, observation: Any, mask: Any, place: int) -> tuple[int, bool]:
+        """Put an observation and its mask where the compiled code looks for them."""
+        state = 0
+        if self._number is not None:
+            state = self._number(observation)
+            if mask is None and self._allowed is not None:
+                mask = self._allowed[state]
+        else:
+            vector = self._vectors[place]
+            if getattr(observation, "shape", None) != vector.shape:
+                observation = np.ravel(observation)
+                if observation.shape != vector.shape:
+                    space = self.problem.observations.space
+                    raise ValueError(f"the observation {observation!r:.80} is not in {space}")
+            vector[...] = observation
+        if mask is None:
+            return state, False
+        if np.shape(mask) != (self._actions,):
+            raise ValueError(f"a mask has one entry for each of {self._actions} actions")
+        self._masks[place][...] = mask
+        return state, True
+
+    def _action_number(self, action: Any) -> int:
+        try:
+            number = index(action) - self._first_action
+        except TypeError:
+            number = -1
+        if not 0 <= number < self._actions:
+            raise ValueError(f"the action {action!r} is not in {self.problem.action_space}")
+        return number
+
+    def _learn_compiled(self, unit: str, amount: int, cap: int) -> int:
+        """The world is the learner's own, so using the environment in between disturbs nothing."""
+        run = self._desk.run
+
+        def field(name: str, part: Any = run) -> Any:
+            return self.block.view(part, name)
+
+        if self._was_updated_by_hand:
+            self.end_episode()
+            field("in_episode")[...] = self._was_updated_by_hand = False
+        field("by_episode")[...] = unit == "episodes"
+        field("marks")[...] = field(unit) + amount
+        field("point")[...] = field("cut")[...] = 0
+        field("cap", run.world)[...] = cap
+        field("limit", run.world)[...] = min(cap, self.problem.limit or NO_LIMIT)
+        for _ in slices(self.block.bind(Desk.resume, 0, long=True)):
+            if field("point"):
+                break
+        return int(field("cut"))
+
+    def _learn_in_python(self, unit: str, amount: int, cap: int) -> int:
+        env: Any = self.problem.env
+        if self._python_run is None:
+            world = GymWorld(env, self.seed, cap)
+            self._python_run = make_run(world, Driven(self), NoProbe(), False, np.zeros(1, int))
+        run = self._python_run
+        if self._was_updated_by_hand or _progress_of(env) != self._env_mark:
+            self.end_episode()
+            run.in_episode = False
+        run.by_episode, run.marks[0] = unit == "episodes", getattr(run, unit) + amount
+        run.point, run.cut, run.world.cap = 0, 0, cap
+        run.advance(NO_LIMIT)
+        self._env_mark, self._was_updated_by_hand = _progress_of(env), False
+        return run.cut
+
+    @cached_property
+    def _act(self) -> Any:
+        return self.block.bind(Desk.act, 0, False)
+
+    @cached_property
+    def _update(self) -> Any:
+        example = 0, False, 0, 0.0, 0, False, False, False, 0, 0.0, 0.0, 0.0
+        return self.block.bind(Desk.update, *example)
+
+    @cached_property
+    def _greedy(self) -> Any:
+        return self.block.bind(Desk.greedy_action, 0, False)
+
+    @cached_property
+    def _value(self) -> Any:
+        return self.block.bind(Desk.value, 0, False)
+
+    @cached_property
+    def _write_values(self) -> Any:
+        return self.block.bind(Desk.write_values, 0, False)
+
+    @cached_property
+    def _write_probabilities(self) -> Any:
+        return self.block.bind(Desk.write_probabilities, 0, False)
+
+
+def _progress_of(env: Any) -> Any:
+    """Something that changes when anyone else resets or steps `env`."""
+    elapsed = env.has_wrapper_attr("_elapsed_steps") and env.get_wrapper_attr("_elapsed_steps")
+    return elapsed, env.np_random.bit_generator.state

@@ -1,0 +1,194 @@
+"""Policies: how actions are chosen, and with what probability. Ties are broken at random."""
+
+import math
+from typing import Any
+
+from rl_triad.approximation.observations import Sight
+from rl_triad.compiled import Fixed, Floats, Rng, kernel, select
+
+
+def best_value(q: Any, sight: Sight) -> float:
+    """max q(s, ·), over the allowed actions."""
+    return largest(q.values(sight), q.actions, sight)
+
+
+def best_action(q: Any, sight: Sight) -> int:
+    """The first allowed action of the largest value."""
+    return first_largest(q.values(sight), q.actions, sight)
+
+
+def largest(values: Floats, count: int, sight: Sight) -> float:
+    best = select(sight.allows(0), values[0], -math.inf)
+    for action in range(1, count):
+        value = select(sight.allows(action), values[action], -math.inf)
+        best = select(value > best, value, best)
+    return best
+
+
+def first_largest(values: Floats, count: int, sight: Sight) -> int:
+    chosen = -1
+    for action in range(count):
+        if sight.allows(action) and (chosen < 0 or values[action] > values[chosen]):
+            chosen = action
+    return chosen
+
+
+def count_allowed(count: int, sight: Sight) -> int:
+    allowed = 0
+    for action in range(count):
+        allowed += sight.allows(action)
+    return allowed
+
+
+def sample(probabilities: Floats, count: int, rng: Rng) -> int:
+    """An action of non-zero probability, even where the probabilities' sum is rounded."""
+    if count == 1:
+        return 0
+    total = 0.0
+    for action in range(count):
+        total += probabilities[action]
+    draw, below, chosen = rng.random() * total, 0.0, 0
+    for action in range(count - 1):
+        below += probabilities[action]
+        chosen += draw >= below
+    return chosen
+
+
+@kernel
+class Policy:
+    actions: Fixed
+    chances: Floats
+
+    def probabilities(self, sight: Sight) -> Floats:
+        raise NotImplementedError
+
+    def probability(self, sight: Sight, action: int) -> float:
+        return self.probabilities(sight)[action]
+
+    def choose(self, sight: Sight, rng: Rng) -> int:
+        return sample(self.probabilities(sight), self.actions, rng)
+
+    def expected(self, q: Any, sight: Sight) -> float:
+        """Σ π(a|s) q(s, a)"""
+        probabilities, values = self.probabilities(sight), q.values(sight)
+        total = 0.0
+        for action in range(self.actions):
+            total += probabilities[action] * values[action]
+        return total
+
+    def advance(self, sight: Sight, action: int, ended: bool) -> None:
+        pass
+
+    def normalised(self, sight: Sight) -> Floats:
+        """`chances` rescaled over the allowed actions, or uniform if that cannot be done."""
+        total = 0.0
+        for action in range(self.actions):
+            self.chances[action] = select(sight.allows(action), self.chances[action], 0.0)
+            total += self.chances[action]
+        if not 0.0 < total < math.inf:
+            total = float(count_allowed(self.actions, sight))
+            for action in range(self.actions):
+                self.chances[action] = 1.0 * sight.allows(action)
+        for action in range(self.actions):
+            self.chances[action] /= total
+        return self.chances
+
+
+@kernel
+class SamePolicy(Policy):
+    """The same probabilities in every state."""
+
+    table: Floats
+
+    def first(self, sight: Sight) -> int:
+        return 0
+
+    def probabilities(self, sight: Sight) -> Floats:
+        first = self.first(sight)
+        for action in range(self.actions):
+            self.chances[action] = self.table[first + action]
+        return self.normalised(sight) if sight.masked else self.chances
+
+    def probability(self, sight: Sight, action: int) -> float:
+        if sight.masked:
+            return self.probabilities(sight)[action]
+        return self.table[self.first(sight) + action]
+
+
+@kernel
+class TablePolicy(SamePolicy):
+    def first(self, sight: Sight) -> int:
+        return sight.observation * self.actions
+
+
+@kernel
+class EpsilonGreedy(Policy):
+    """With chance ε any allowed action, the greedy ones included; otherwise a greedy one."""
+
+    q: Any
+    epsilon: Any
+
+    def choose(self, sight: Sight, rng: Rng) -> int:
+        epsilon, draw = self.epsilon.at(sight), rng.random()
+        if draw >= epsilon:
+            values = self.q.values(sight)
+            best = largest(values, self.actions, sight)
+            ties, chosen = 0, 0
+            for action in range(self.actions):
+                is_best = sight.allows(action) & (values[action] == best)
+                ties += is_best
+                chosen = select(is_best, action, chosen)
+            if ties == 1:
+                return chosen
+            if ties > 1:
+                skip = int(rng.random() * ties)
+                for action in range(self.actions):
+                    is_best = sight.allows(action) & (values[action] == best)
+                    chosen = select(is_best & (skip == 0), action, chosen)
+                    skip -= is_best
+                return chosen
+        # Values that are all NaN, in a run that has diverged, also lead here.
+        skip = int(rng.random() * count_allowed(self.actions, sight))
+        if not sight.masked:
+            return skip
+        chosen = 0
+        for action in range(self.actions):
+            chosen = select(sight.allows(action) & (skip == 0), action, chosen)
+            skip -= sight.allows(action)
+        return chosen
+
+    def probabilities(self, sight: Sight) -> Floats:
+        values = self.q.values(sight)
+        best = largest(values, self.actions, sight)
+        ties = 0
+        for action in range(self.actions):
+            ties += sight.allows(action) & (values[action] == best)
+        epsilon = self.epsilon.at(sight) if ties else 1.0
+        exploring = epsilon / count_allowed(self.actions, sight)
+        greedy = exploring + (1.0 - epsilon) / max(ties, 1)
+        for action in range(self.actions):
+            chance = select(values[action] == best, greedy, exploring)
+            self.chances[action] = select(sight.allows(action), chance, 0.0)
+        return self.chances
+
+    def advance(self, sight: Sight, action: int, ended: bool) -> None:
+        self.epsilon.advance(sight, action, ended)
+
+
+@kernel
+class Boltzmann(Policy):
+    """π(a|s) ∝ exp(q(s, a)/temperature)"""
+
+    q: Any
+    temperature: Any
+
+    def probabilities(self, sight: Sight) -> Floats:
+        values = self.q.values(sight)
+        best = largest(values, self.actions, sight)
+        temperature = max(self.temperature.at(sight), 1e-300)
+        for action in range(self.actions):
+            self.chances[action] = math.exp(min(0.0, (values[action] - best) / temperature))
+        return self.normalised(sight)
+
+    def advance(self, sight: Sight, action: int, ended: bool) -> None:
+        self.temperature.advance(sight, action, ended)

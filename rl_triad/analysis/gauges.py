@@ -1,0 +1,87 @@
+"""Kernels that measure a learner as it runs.
+
+`read(values, weights)` takes its approximator and a snapshot of its weights. `watch` sees every step.
+"""
+
+import math
+from typing import Any
+
+from rl_triad.approximation.observations import Sight
+from rl_triad.compiled import Flags, Floats, Ints, kernel, sum_of_squares
+
+
+class Gauge:
+    def watch(self, observation: Any, action: int) -> None:
+        pass
+
+
+@kernel
+class WeightNorm(Gauge):
+    def read(self, values: Any, weights: Floats) -> float:
+        return math.sqrt(sum_of_squares(weights))
+
+
+@kernel
+class EstimateError(Gauge):
+    """√Σ share·(estimate − truth)², over some states or (state, action) pairs."""
+
+    state: Ints
+    action: Ints
+    share: Floats
+    truth: Floats
+    unused: Flags
+
+    def read(self, values: Any, weights: Floats) -> float:
+        total = 0.0
+        for k in range(len(self.state)):
+            state = self.state[k]
+            sight = Sight(state, values.coder.encode(state, 2), self.unused, False)
+            error = values.value(sight, self.action[k]) - self.truth[k]
+            total += self.share[k] * error * error
+        return math.sqrt(total)
+
+
+@kernel
+class Residual(Gauge):
+    """‖Mw − c‖"""
+
+    M: Floats
+    c: Floats
+
+    def read(self, values: Any, weights: Floats) -> float:
+        total = 0.0
+        for row in range(len(self.c)):
+            error = -self.c[row]
+            for k in range(len(weights)):
+                error += self.M[row * len(weights) + k] * weights[k]
+            total += error * error
+        return math.sqrt(total)
+
+
+@kernel
+class NoGauges:
+    def watch(self, observation: Any, action: int) -> None:
+        pass
+
+    def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
+        pass
+
+
+@kernel
+class Gauges:
+    """A list of gauges of any types."""
+
+    first: Any
+    rest: Any
+
+    def watch(self, observation: Any, action: int) -> None:
+        self.first.watch(observation, action)
+        self.rest.watch(observation, action)
+
+    def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
+        readings[k] = self.first.read(values, weights)
+        self.rest.read(values, weights, readings, k + 1)
+
+
+def linked(gauges: list[Any]) -> Any:
+    return Gauges(gauges[0], linked(gauges[1:])) if gauges else NoGauges()

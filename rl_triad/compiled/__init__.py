@@ -1,0 +1,55 @@
+"""Kernels: ordinary Python classes whose methods also compile.
+
+Importing this package does not load numba. The first `Block.bind` does.
+"""
+
+from rl_triad.compiled.block import Block
+from rl_triad.compiled.fingerprint import fingerprint
+from rl_triad.compiled.kernels import (
+    LANES,
+    Fixed,
+    Flag,
+    Flags,
+    Floats,
+    Ints,
+    Real,
+    Reals,
+    constant,
+    interpreted,
+    is_kernel,
+    kernel,
+    record,
+)
+from rl_triad.compiled.primitives import any_finite, copy_words, larger_magnitude, select, sum_of_squares
+from rl_triad.compiled.streams import AGENT, DRAWS, ENV, Rng, below, normal, reseed, stream
+
+__all__ = [
+    "AGENT",
+    "DRAWS",
+    "ENV",
+    "LANES",
+    "Block",
+    "Fixed",
+    "Flag",
+    "Flags",
+    "Floats",
+    "Ints",
+    "Real",
+    "Reals",
+    "Rng",
+    "any_finite",
+    "below",
+    "constant",
+    "copy_words",
+    "fingerprint",
+    "interpreted",
+    "is_kernel",
+    "kernel",
+    "larger_magnitude",
+    "normal",
+    "record",
+    "reseed",
+    "select",
+    "stream",
+    "sum_of_squares",
+]

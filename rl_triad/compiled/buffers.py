@@ -1,0 +1,92 @@
+"""A numba type for a flat array: a pointer and a length, with no checks and no reference count."""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
+
+ALIGNMENT = 1
+"""Claimed for every access, since a value in lanes may start at any word."""
+
+
+class BufferType(types.Type):
+    def __init__(self, dtype: Any, read_only: bool) -> None:
+        self.dtype = dtype
+        self.read_only = read_only
+        super().__init__(f"{'constant' if read_only else 'buffer'}[{dtype}]")
+
+    @property
+    def item(self) -> Any:
+        return types.int64 if isinstance(self.dtype, types.Integer) else self.dtype
+
+
+@register_model(BufferType)
+class BufferModel(models.StructModel):
+    def __init__(self, manager: Any, buffer: BufferType) -> None:
+        members = [("data", types.CPointer(buffer.dtype)), ("length", types.int64)]
+        super().__init__(manager, buffer, members)
+
+
+def element(builder: Any, buffer: Any, index: Any) -> Any:
+    return builder.gep(builder.extract_value(buffer, 0), [index], inbounds=True)
+
+
+@infer_global(operator.getitem)
+class _GetTyping(AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        buffer, index = args
+        if isinstance(buffer, BufferType) and isinstance(index, types.Integer):
+            return signature(buffer.item, buffer, types.int64)
+        if isinstance(buffer, BufferType) and isinstance(index, types.SliceType):
+            return signature(buffer, buffer, index)
+        return None
+
+
+@infer_global(operator.setitem)
+class _SetTyping(AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        buffer, index, value = args
+        if isinstance(buffer, BufferType) and not buffer.read_only:
+            return signature(types.none, buffer, types.int64, types.unliteral(value))
+        return None
+
+
+@infer_global(len)
+class _LengthTyping(AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        return signature(types.int64, *args) if isinstance(args[0], BufferType) else None
+
+
+@lower_builtin(operator.getitem, BufferType, types.Integer)
+def _get(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    buffer = sig.args[0]
+    value = builder.load(element(builder, *args), align=ALIGNMENT)
+    if buffer.read_only:
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    value = context.data_model_manager[buffer.dtype].from_data(builder, value)
+    return context.cast(builder, value, buffer.dtype, buffer.item)
+
+
+@lower_builtin(operator.getitem, BufferType, types.SliceType)
+def _window(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """buffer[start:stop], where both bounds are given and lie within it."""
+    bounds = context.make_helper(builder, sig.args[1], args[1])
+    parts = [element(builder, args[0], bounds.start), builder.sub(bounds.stop, bounds.start)]
+    return cgutils.pack_struct(builder, parts)
+
+
+@lower_builtin(operator.setitem, BufferType, types.Integer, types.Any)
+def _set(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    dtype = sig.args[0].dtype
+    value = context.cast(builder, args[2], sig.args[2], dtype)
+    value = context.data_model_manager[dtype].as_data(builder, value)
+    builder.store(value, element(builder, args[0], args[1]), align=ALIGNMENT)
+    return context.get_dummy_value()
+
+
+@lower_builtin(len, BufferType)
+def _length(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1)

@@ -1,0 +1,77 @@
+"""Calls from compiled code to plain Python functions, each compiled for its argument types."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import types
+from numba.core import codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import lower_builtin
+
+from rl_triad.compiled.kernels import is_ours
+
+
+class _Fragment(codegen.JITCodeLibrary):
+    """Code that only ever runs inlined. Optimising and emitting it alone would be wasted."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@cache
+def specialise(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.forceinline = True
+    flags.error_model = "numpy"
+    flags.boundscheck = True  # Applies to true arrays, which only other people's kernels bring.
+    flags.nrt = not is_ours(function)
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Fragment(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+
+
+def call(context: Any, builder: Any, function: Any, kinds: Any, values: Any) -> Any:
+    result = specialise(function, tuple(kinds))
+    context.add_linking_libs([result.library])
+    return context.call_internal(builder, result.fndesc, result.signature, values)
+
+
+def argument_types(parameters: inspect.Signature, args: Any, kws: Any) -> list[Any]:
+    """The type of each parameter, in order, once keywords and defaults are filled in."""
+    bound = parameters.bind(*args, **kws)
+    bound.apply_defaults()
+    typeof = cpu_target.typing_context.resolve_value_type
+    return [
+        types.unliteral(kind if isinstance(kind, types.Type) else typeof(kind))
+        for kind in bound.arguments.values()
+    ]
+
+
+@cache
+def template(function: Callable[..., Any]) -> Any:
+    """Teach numba to call `function`, by its name or as a method."""
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            receiver = [self.this] if hasattr(self, "this") else []
+            parameters = inspect.signature(function)
+            kinds = argument_types(parameters, [*receiver, *args], kws)
+            returned = specialise(function, tuple(kinds)).signature.return_type
+            found = signature(returned, *kinds).replace(pysig=parameters)
+            return found.as_method() if receiver else found
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return call(context, builder, function, sig.args, args)
+
+    infer_global(function, types.Function(Typing))
+    return Typing

@@ -1,0 +1,34 @@
+"""Random streams. Python and compiled code draw the same numbers from the same seed."""
+
+import math
+
+import numpy as np
+
+from rl_triad.compiled.primitives import primitive
+
+Rng = np.random.Generator
+
+# The children of a run's seed. ENV is the seed itself, as in Gymnasium's `reset(seed=...)`.
+ENV, AGENT, DRAWS = -1, 0, 1
+
+
+def stream(seed: int, child: int) -> Rng:
+    key = () if child == ENV else (child,)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+@primitive
+def reseed(rng: Rng, seed: int, child: int) -> None:
+    """Turn `rng` into `stream(seed, child)`."""
+    rng.bit_generator.state = stream(seed, child).bit_generator.state
+
+
+def below(rng: Rng, count: int) -> int:
+    """A uniform draw from 0 to count − 1."""
+    return int(rng.random() * count)
+
+
+def normal(rng: Rng) -> float:
+    """A standard normal draw, by the Box-Muller transform."""
+    radius = math.sqrt(-2.0 * math.log(1.0 - rng.random()))
+    return radius * math.cos(math.tau * rng.random())

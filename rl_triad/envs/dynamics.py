@@ -1,0 +1,139 @@
+"""Dynamics: the kernels that say how a problem starts and moves."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, Rng, constant, kernel, normal, select
+from rl_triad.mdp import FiniteMDP
+
+State = tuple[float, ...]
+
+
+class Dynamics:
+    """The base of a problem whose state is a tuple of floats. Decorate a subclass with `kernel`."""
+
+    actions: ClassVar[int]
+    low: ClassVar[State]
+    high: ClassVar[State]
+    """The bounds of what `observe` returns."""
+    usual_range: ClassVar[tuple[State, State] | None] = None
+    """The part of those bounds that features should cover, if not all."""
+    gamma: ClassVar[float | None] = None
+    ends: ClassVar[bool] = True
+    """Whether episodes can end."""
+
+    def start(self, rng: Rng) -> State:
+        raise NotImplementedError
+
+    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
+        """The next state, the reward, and whether the episode has ended."""
+        raise NotImplementedError
+
+    def observe(self, state: State) -> State:
+        return state
+
+
+def clip(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
+def uniform(rng: Rng, low: float, high: float) -> float:
+    return low + (high - low) * rng.random()
+
+
+def search(cumulative: Floats, first: int, count: int, draw: float) -> int:
+    """The first of `count` entries from `first` that is above `draw`, or else the last."""
+    while count > 1:
+        half = count >> 1
+        first = select(cumulative[first + half - 1] <= draw, first + half, first)
+        count -= half
+    return first
+
+
+@kernel
+class TableDynamics:
+    """Samples a `FiniteMDP`."""
+
+    actions: Fixed
+    is_certain: Flag
+    """Every (state, action) has exactly one outcome."""
+    is_noisy: Flag
+    always_draws: Flag
+    """Spend a random number even on a sure thing, as Gymnasium's toy-text environments do."""
+    firsts: Ints
+    counts: Ints
+    cumulative: Floats
+    next_state: Ints
+    reward: Floats
+    reward_sd: Floats
+    terminated: Flags
+    starts: Ints
+    start_cumulative: Floats
+
+    def start(self, rng: Rng) -> int:
+        count = len(self.starts)
+        draw = rng.random() if count > 1 or self.always_draws else 0.0
+        return self.starts[search(self.start_cumulative, 0, count, draw)]
+
+    def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
+        k = state * self.actions + action
+        if not self.is_certain:
+            k = search(self.cumulative, self.firsts[k], self.counts[k], rng.random())
+        elif self.always_draws:
+            rng.random()
+        reward = self.reward[k]
+        if self.is_noisy and self.reward_sd[k]:
+            reward += self.reward_sd[k] * normal(rng)
+        return self.next_state[k], reward, self.terminated[k]
+
+
+@kernel
+class Switching:
+    """One table for the first steps of a run, and another from then on."""
+
+    before: TableDynamics
+    after: TableDynamics
+    steps_left: int
+
+    def start(self, rng: Rng) -> int:
+        return self.before.start(rng) if self.steps_left > 0 else self.after.start(rng)
+
+    def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
+        self.steps_left -= 1
+        if self.steps_left >= 0:
+            return self.before.step(state, action, rng)
+        return self.after.step(state, action, rng)
+
+
+def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
+    counts = np.diff(mdp.offsets)
+    starts = np.flatnonzero(mdp.start)
+    nearest_allowed = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    table = TableDynamics(
+        mdp.actions,
+        bool((counts == 1).all()),
+        mdp.reward_sd is not None,
+        always_draws,
+        constant(mdp.offsets[nearest_allowed], np.int32),
+        constant(counts[nearest_allowed], np.int32),
+        constant(_cumulative(mdp.probability, mdp.offsets[:-1], counts)),
+        constant(mdp.next_state, np.int32),
+        constant(mdp.reward),
+        constant([0.0] if mdp.reward_sd is None else mdp.reward_sd),
+        constant(mdp.terminated, bool),
+        constant(starts, np.int64),
+        constant(np.cumsum(mdp.start[starts])),
+    )
+    if mdp.switch is None:
+        return table
+    return Switching(table, table_dynamics(mdp.switch[1]), mdp.switch[0])
+
+
+def _cumulative(probability: Floats, firsts: Ints, counts: Ints) -> Floats:
+    """Running sums within each row. One sum over all rows would lose the small probabilities."""
+    sums = probability.copy()
+    for k in range(1, counts.max()):
+        firsts, counts = firsts[counts > k], counts[counts > k]
+        sums[firsts + k] += sums[firsts + k - 1]
+    return sums

@@ -1,0 +1,96 @@
+"""Worlds: dynamics together with an episode in progress, a random stream and a time limit."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from rl_triad.compiled import ENV, Fixed, Flag, Flags, Floats, Rng, constant, kernel, reseed, stream
+from rl_triad.envs.dynamics import Dynamics, table_dynamics
+from rl_triad.mdp import FiniteMDP
+
+NO_LIMIT = 2**62
+
+
+@kernel
+class World:
+    actions: Fixed
+    masked: Flag
+    allowed_table: Flags
+    dynamics: Any
+    rng: Rng
+    state: Any
+    limit: int
+    cap: int
+    """The runner's own limit, if it is the one in force."""
+    elapsed: int
+
+    def seed(self, seed: int) -> None:
+        reseed(self.rng, seed, ENV)
+
+    def reset(self) -> None:
+        self.elapsed = 0
+        self.move_to(self.dynamics.start(self.rng))
+
+    def step(self, action: int) -> tuple[float, bool, bool]:
+        state, reward, terminated = self.dynamics.step(self.state, action, self.rng)
+        self.move_to(state)
+        self.elapsed += 1
+        return float(reward), bool(terminated), self.elapsed >= self.limit
+
+    def move_to(self, state: Any) -> None:
+        self.state = state
+
+    def observation(self) -> Any:
+        return self.state
+
+    def allowed(self) -> Flags:
+        first = self.state * self.actions if self.masked else 0
+        return self.allowed_table[first : first + self.actions]
+
+    def write(self, observations: Any, row: int) -> None:
+        observations[row] = self.state
+
+
+@kernel
+class VectorWorld(World):
+    """Observations are rounded to single precision, as the Gymnasium environment's are."""
+
+    dimensions: Fixed
+    seen: Floats
+    """Two observations, used in turn, so that a transition's first outlives its step."""
+    latest: int = 0
+
+    def move_to(self, state: Any) -> None:
+        self.state = state
+        self.latest = self.dimensions - self.latest
+        observation = self.dynamics.observe(state)
+        for d in range(self.dimensions):
+            self.seen[self.latest + d] = np.float32(observation[d])
+
+    def observation(self) -> Floats:
+        return self.seen[self.latest : self.latest + self.dimensions]
+
+    def allowed(self) -> Flags:
+        return self.allowed_table
+
+    def write(self, observations: Any, row: int) -> None:
+        for d in range(self.dimensions):
+            observations[row * self.dimensions + d] = self.seen[self.latest + d]
+
+
+def make_world(model: FiniteMDP | Dynamics, limit: int | None, always_draws: bool = False) -> World:
+    everything = constant(np.ones(model.actions), bool)
+    rng, limit = stream(0, ENV), limit or NO_LIMIT
+    if isinstance(model, FiniteMDP):
+        masked = not model.allowed.all()
+        table = constant(model.allowed, bool) if masked else everything
+        dynamics = table_dynamics(model, always_draws)
+        return World(model.actions, masked, table, dynamics, rng, 0, limit, NO_LIMIT, 0)
+    dynamics = copy.deepcopy(model)
+    state = tuple(map(float, copy.deepcopy(model).start(rng)))
+    size = len(model.low)
+    if len(dynamics.observe(state)) != size or len(model.high) != size:
+        raise ValueError(f"{type(model).__name__}'s low, high and observations differ in length")
+    common = model.actions, False, everything, dynamics, rng, state, limit, NO_LIMIT, 0
+    return VectorWorld(*common, size, np.zeros(2 * size))

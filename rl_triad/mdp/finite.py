@@ -1,0 +1,243 @@
+"""The sparse model that every finite problem is stated in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_triad.compiled import DRAWS, Flags, Floats, Ints, Rng, stream
+from rl_triad.settings import checks
+from rl_triad.settings.files import PathLike
+
+if TYPE_CHECKING:
+    import gymnasium as gym
+
+    from rl_triad.mdp.maze import Grid
+
+MAX_PAIRS = 100_000_000
+"""The most (state, action) pairs, and the most outcomes, that a model may have."""
+
+
+class Outcomes(NamedTuple):
+    """Columns with one entry for each outcome. They broadcast against each other."""
+
+    state: ArrayLike
+    action: ArrayLike
+    next_state: ArrayLike
+    probability: ArrayLike = 1.0
+    reward: ArrayLike = 0.0
+    terminated: ArrayLike = False
+    reward_sd: ArrayLike = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FiniteMDP:
+    """For each (state, action), a short list of what may happen. Make one with a `from_` method.
+
+    The outcomes of row `state * actions + action` are entries `offsets[row]:offsets[row + 1]` of
+    `probability`, `next_state`, `reward`, `reward_sd` and `terminated`. A forbidden action has
+    none. In a terminal state every action stays, pays 0 and ends the episode.
+
+    `gamma`, `features`, `target`, `behavior` and `initial` are the defaults for agents.
+    """
+
+    states: int
+    actions: int
+    offsets: Ints
+    probability: Floats
+    next_state: Ints
+    reward: Floats
+    terminated: Flags
+    reward_sd: Floats | None
+    start: Floats
+    state_names: Sequence[str] | None = None
+    action_names: Sequence[str] | None = None
+    grid: Grid | None = None
+    gamma: float | None = None
+    features: Any = None
+    target: Floats | None = None
+    behavior: Floats | None = None
+    initial: Any = None
+    initial_q: Any = None
+    """Initial action-value weights, where they are not `initial` for every action."""
+    draw: Callable[[Rng], dict[str, Any]] | None = None
+    """Gives the fields that each run draws anew, such as `reward` or `features`."""
+    switch: tuple[int, FiniteMDP] | None = None
+    """After this many steps of a run, the outcomes become those of this other model."""
+    lenient: bool = False
+    """Whether the environment takes a forbidden action as the nearest allowed one below it."""
+    horizon: int | None = None
+    """The length of every episode, where the states count the steps."""
+
+    @staticmethod
+    def from_outcomes(
+        states: int,
+        actions: int,
+        outcomes: Outcomes,
+        *,
+        start: ArrayLike | None = None,
+        terminal: ArrayLike = (),
+        allowed: ArrayLike | None = None,
+        **details: Any,
+    ) -> FiniteMDP:
+        """Check and sort a list of outcomes. An action with no outcomes is not allowed."""
+        from rl_triad.mdp.validation import assemble
+
+        return assemble(states, actions, outcomes, start, terminal, allowed, details)
+
+    @staticmethod
+    def from_arrays(
+        P: Any,
+        R: Any,
+        *,
+        start: ArrayLike | None = None,
+        terminal: ArrayLike = (),
+        allowed: ArrayLike | None = None,
+        **details: Any,
+    ) -> FiniteMDP:
+        """From `P[s, a, s2]`, or a sparse matrix with row `s * actions + a`.
+
+        `R` is `R[s, a]` or shaped like `P`. `start` is a state or a distribution, `terminal` a list
+        of states, and `allowed[s, a]` a mask. `details` are `gamma`, the other defaults, and names.
+        """
+        from rl_triad.mdp.tables import array_outcomes
+
+        states, actions, outcomes = array_outcomes(P, R)
+        if allowed is None:
+            allowed = np.ones((states, actions), bool)
+        return FiniteMDP.from_outcomes(
+            states, actions, outcomes, start=start, terminal=terminal, allowed=allowed, **details
+        )
+
+    @staticmethod
+    def from_env(env: gym.Env[Any, Any]) -> FiniteMDP:
+        """From an environment with a toy-text table `P`. A time limit is not part of the model."""
+        from rl_triad.mdp.tables import from_env
+
+        return from_env(env)
+
+    @staticmethod
+    def load(path: PathLike, **maze_settings: Any) -> FiniteMDP:
+        """From a `.csv`, `.toml` or `.npz` file, or else from a maze in a text file."""
+        from rl_triad.mdp.files import load
+
+        return load(path, **maze_settings)
+
+    def save(self, path: PathLike) -> None:
+        """To a `.npz`, `.toml` or `.csv` file."""
+        from rl_triad.mdp.files import save
+
+        save(self, path)
+
+    def with_defaults(self, **defaults: Any) -> FiniteMDP:
+        """The same dynamics with another `gamma`, `features`, `target`, `behavior` or `initial`."""
+        from rl_triad.mdp.validation import checked_details
+
+        return replace(self, **checked_details(self.states, self.actions, defaults))
+
+    def drawing(self, draw: Callable[[Rng], dict[str, Any]]) -> FiniteMDP:
+        """A model whose runs each `draw` some fields. Taken alone, it is that of seed 0."""
+        return replace(self, draw=draw, **draw(stream(0, DRAWS)))
+
+    def for_seed(self, seed: int) -> FiniteMDP:
+        """The model that run `seed` meets."""
+        if self.draw is None:
+            return self
+        return replace(self, draw=None, **self.draw(stream(seed, DRAWS)))
+
+    @cached_property
+    def allowed(self) -> Flags:
+        """(state, action)"""
+        return _frozen(np.diff(self.offsets).reshape(self.states, self.actions) > 0)
+
+    @property
+    def row(self) -> Ints:
+        """For each outcome, `state * actions + action`."""
+        return np.repeat(np.arange(self.allowed.size, dtype=np.int32), np.diff(self.offsets))
+
+    @cached_property
+    def terminal(self) -> Flags:
+        """The states in which nothing more can happen."""
+        ends = np.flatnonzero(self.terminated & (self.reward == 0))
+        state = (np.searchsorted(self.offsets, ends, side="right") - 1) // self.actions
+        stays = np.bincount(state[self.next_state[ends] == state], minlength=self.states)
+        return _frozen(stays == np.diff(self.offsets[:: self.actions]))
+
+    @cached_property
+    def mean_reward(self) -> Floats:
+        """(state, action)"""
+        return self.expectation(self.reward)
+
+    @cached_property
+    def ending(self) -> Floats:
+        """The chance that the episode ends, by (state, action)."""
+        return self.expectation(self.terminated)
+
+    @cached_property
+    def transitions(self) -> Any:
+        """A sparse matrix (state × action, next state), without the outcomes that end."""
+        from scipy.sparse import csr_array
+
+        parts = self.probability * ~self.terminated, self.next_state, self.offsets.astype(np.int32)
+        matrix = csr_array(parts, shape=(self.allowed.size, self.states), copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def expectation(self, per_outcome: ArrayLike) -> Floats:
+        """The mean of something over the outcomes of each (state, action)."""
+        means = np.zeros(self.allowed.shape)
+        firsts = self.offsets[:-1][self.allowed.ravel()]
+        means[self.allowed] = np.add.reduceat(self.probability * np.asarray(per_outcome), firsts)
+        return _frozen(means)
+
+    @cached_property
+    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+        """Gymnasium's toy-text table of (probability, next state, reward, terminated)."""
+        from rl_triad.mdp.tables import toy_text_table
+
+        return toy_text_table(self)
+
+    def state_name(self, state: int | np.integer[Any]) -> str:
+        if self.state_names is not None:
+            return self.state_names[state]
+        return str(state if self.grid is None else divmod(int(state), self.grid.columns))
+
+    def action_name(self, action: int | np.integer[Any]) -> str:
+        return str(action) if self.action_names is None else self.action_names[action]
+
+    def policy(self, policy: ArrayLike | None, name: str = "policy") -> Floats:
+        """`policy` as a full matrix over the allowed actions. None means uniformly random."""
+        if policy is None:
+            return self.allowed / self.allowed.sum(1, keepdims=True)
+        given = checks.checked(name, checks.policy, policy)
+        if given.shape not in (self.allowed.shape, (self.actions,)):
+            raise ValueError(
+                f"{name} must have shape (states, actions) = {self.allowed.shape}, "
+                f"not {given.shape}"
+            )
+        matrix = given * self.allowed
+        matrix[self.terminal & (matrix.sum(1) == 0)] = 1 / self.actions
+        totals = matrix.sum(1, keepdims=True)
+        if not totals.all():
+            state = self.state_name(totals.argmin())
+            raise ValueError(f"{name} chooses no allowed action in state {state}")
+        return matrix / totals
+
+    def __repr__(self) -> str:
+        return f"<FiniteMDP of {self.states:,} states and {self.actions} actions>"
+
+    def __deepcopy__(self, memo: Any) -> FiniteMDP:
+        return self  # It never changes, and Gymnasium copies an environment's arguments.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _frozen(array: Any) -> Any:
+    array.flags.writeable = False
+    return array

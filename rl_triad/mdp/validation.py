@@ -1,0 +1,206 @@
+"""From a raw list of outcomes to a sound `FiniteMDP`, or an error that names the entry."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rl_triad.compiled import Flags, Floats, constant
+from rl_triad.mdp.finite import MAX_PAIRS, FiniteMDP, Outcomes
+from rl_triad.settings import checks
+from rl_triad.settings.names import unknown
+
+TOLERANCE = 1e-6
+"""How far from 1 probabilities may sum, which admits single precision. They are rescaled."""
+
+
+def check_size(states: int, actions: int) -> None:
+    if not (states >= 1 and actions >= 1 and states * actions <= MAX_PAIRS):
+        raise ValueError(
+            f"a model has 1 to {MAX_PAIRS:,} (state, action) pairs, not {states:,} × {actions:,}"
+        )
+
+
+def assemble(
+    states: int,
+    actions: int,
+    outcomes: Outcomes,
+    start: Any,
+    terminal: Any,
+    allowed: Any,
+    details: dict[str, Any],
+) -> FiniteMDP:
+    check_size(states, actions)
+    details = checked_details(states, actions, details)
+    state_names = details.get("state_names") or range(states)
+    action_names = details.get("action_names") or range(actions)
+
+    def place(row: Any) -> str:
+        return f"state {state_names[row // actions]}, action {action_names[row % actions]}"
+
+    is_terminal = _terminal_mask(states, terminal)
+    if allowed is not None:
+        allowed = np.asarray(allowed, bool)
+        if allowed.shape != (states, actions):
+            raise ValueError(f"allowed must have shape {(states, actions)}, not {allowed.shape}")
+    table = _Table(states, actions, outcomes, place)
+    table.keep((table.probability != 0) & ~is_terminal[table.row // actions])
+    if allowed is not None:
+        table.keep(allowed.ravel()[table.row])
+    table.check_values(states)
+    table.make_absorbing(is_terminal, actions)
+
+    counts = np.bincount(table.row, minlength=states * actions)
+    totals = np.bincount(table.row, table.probability, minlength=states * actions)
+    wrong = (np.abs(totals - 1) > TOLERANCE) & (counts > 0 if allowed is None else allowed.ravel())
+    if wrong.any():
+        row = wrong.argmax()
+        raise ValueError(f"the probabilities of {place(row)} sum to {totals[row]:.10g}, not 1")
+    stuck = ~counts.reshape(states, actions).any(1)
+    if stuck.any():
+        raise ValueError(
+            f"state {state_names[int(stuck.argmax())]} has no allowed action and is not terminal"
+        )
+    totals[np.abs(totals - 1) < 1e-14] = 1  # Leave 0.1 as 0.1 where only rounding is at fault.
+    return FiniteMDP(
+        states,
+        actions,
+        offsets=constant(np.concatenate([[0], np.cumsum(counts)]), np.int64),
+        probability=constant(table.probability / totals[table.row]),
+        next_state=constant(table.next_state.astype(np.int32), np.int32),
+        reward=constant(np.array(table.reward)),
+        terminated=constant(table.terminated, bool),
+        reward_sd=constant(np.array(table.reward_sd)) if table.reward_sd.any() else None,
+        start=constant(_start_distribution(start, is_terminal)),
+        **details,
+    )
+
+
+class _Table:
+    """The outcomes as flat columns. A column given as one value stays one value in memory."""
+
+    COLUMNS = ("row", "next_state", "probability", "reward", "terminated", "reward_sd")
+
+    def __init__(
+        self, states: int, actions: int, outcomes: Outcomes, place: Callable[[Any], str]
+    ) -> None:
+        self.place = place
+        state, action, next_state = (np.asarray(column) for column in outcomes[:3])
+        for name, column, count in (("state", state, states), ("action", action, actions)):
+            outside = ~((column >= 0) & (column < count) & (column == np.floor(column)))
+            if outside.any():
+                raise ValueError(f"{name} {column[outside].flat[0]} is not in 0 to {count - 1}")
+        columns = np.broadcast_arrays(
+            state.astype(np.int32) * np.int32(actions) + action.astype(np.int32),
+            next_state,
+            np.asarray(outcomes.probability, float),
+            np.asarray(outcomes.reward, float),
+            np.asarray(outcomes.terminated, bool),
+            np.asarray(outcomes.reward_sd, float),
+        )
+        if columns[0].size > MAX_PAIRS:
+            raise ValueError(f"a model has at most {MAX_PAIRS:,} outcomes")
+        self.row, self.next_state, self.probability, self.reward, self.terminated, self.reward_sd = (
+            column.reshape(-1) for column in columns
+        )
+
+    def keep(self, mask: Flags) -> None:
+        if not mask.all():
+            for name in self.COLUMNS:
+                setattr(self, name, getattr(self, name)[mask])
+
+    def check_values(self, states: int) -> None:
+        whole = self.next_state.dtype.kind in "iu" or self.next_state % 1 == 0
+        for name, good, rule in (
+            ("next_state", (self.next_state >= 0) & (self.next_state < states) & whole, "range"),
+            ("probability", (self.probability >= 0) & (self.probability <= 1 + TOLERANCE), "range"),
+            ("reward", np.isfinite(self.reward), "finite"),
+            ("reward_sd", np.isfinite(self.reward_sd) & (self.reward_sd >= 0), "range"),
+        ):
+            if not good.all():
+                k = good.argmin()
+                fault = "is out of range" if rule == "range" else "is not finite"
+                value = getattr(self, name)[k]
+                raise ValueError(f"{name} {value} of {self.place(self.row[k])} {fault}")
+
+    def make_absorbing(self, is_terminal: Flags, actions: int) -> None:
+        """End the episode on arrival in a terminal state, give it self-loops, and sort by row."""
+        self.terminated = self.terminated | is_terminal[self.next_state.astype(np.int32)]
+        if (self.row[1:] < self.row[:-1]).any():
+            order = np.argsort(self.row, kind="stable")
+            for name in self.COLUMNS:
+                setattr(self, name, getattr(self, name)[order])
+        rows = np.flatnonzero(np.repeat(is_terminal, actions))
+        if rows.size:
+            places = np.searchsorted(self.row, rows.astype(np.int32))
+            loops = (rows, rows // actions, 1.0, 0.0, True, 0.0)
+            for name, loop in zip(self.COLUMNS, loops, strict=True):
+                setattr(self, name, np.insert(getattr(self, name), places, loop))
+
+
+def _terminal_mask(states: int, terminal: Any) -> Flags:
+    given = np.atleast_1d(sorted(terminal) if isinstance(terminal, set) else terminal)
+    if given.dtype == bool and given.shape == (states,):
+        return given
+    mask = np.zeros(states, bool)
+    if terminal is not None and given.size:
+        if given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= states:
+            raise ValueError(f"terminal must list states from 0 to {states - 1}, not {terminal}")
+        mask[given] = True
+    return mask
+
+
+def _start_distribution(start: Any, is_terminal: Flags) -> Floats:
+    states = len(is_terminal)
+    if start is None and is_terminal[0] and not is_terminal.all():
+        return ~is_terminal / (~is_terminal).sum()
+    if start is None or np.ndim(start) == 0:
+        distribution = np.zeros(states)
+        distribution[checks.checked("start", checks.whole(0, states - 1), start or 0)] = 1
+        return distribution
+    given = checks.checked("start", checks.array, start)
+    if given.shape != (states,) or given.min() < 0 or abs(given.sum() - 1) > TOLERANCE:
+        raise ValueError(f"start must be a state, or {states} probabilities that sum to 1")
+    return given / given.sum() if abs(given.sum() - 1) > 1e-14 else given
+
+
+def checked_details(states: int, actions: int, details: dict[str, Any]) -> dict[str, Any]:
+    def names(count: int) -> Callable[[Any], tuple[str, ...]]:
+        def check(value: Any) -> tuple[str, ...]:
+            result = tuple(map(str, value))
+            if not len(result) == len(set(result)) == count:
+                raise ValueError(f"must be {count} different names")
+            return result
+
+        return check
+
+    def policy(value: Any) -> Floats:
+        result = checks.policy(value)
+        if result.shape not in ((states, actions), (actions,)):
+            raise ValueError(f"must have shape {(states, actions)}, not {result.shape}")
+        return result
+
+    def features(value: Any) -> Any:
+        result = checks.matrix(value)
+        if result.shape[:-1] not in ((states,), (states, actions)):
+            raise ValueError(f"must have one row for each of {states} states, not {result.shape}")
+        return result
+
+    known: dict[str, Callable[[Any], Any]] = {
+        "state_names": names(states),
+        "action_names": names(actions),
+        "grid": lambda grid: grid,
+        "lenient": checks.switch,
+        "gamma": checks.fraction,
+        "features": features,
+        "target": policy,
+        "behavior": policy,
+        "initial": checks.numbers,
+        "initial_q": checks.numbers,
+    }
+    for name in details.keys() - known.keys():
+        raise ValueError(unknown(name, known, "argument"))
+    return {
+        name: checks.checked(name, checks.optional(known[name]), value)
+        for name, value in details.items()
+    }

@@ -1,0 +1,1 @@
+"""Validated settings, and the call notation in which they are typed and shown."""

@@ -1,0 +1,132 @@
+"""Checks on single values. Each message reads on from the value's name."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_triad.settings.names import find
+from rl_triad.settings.notation import Call
+
+T = TypeVar("T")
+
+
+def checked(name: str, check: Callable[[Any], T], value: Any) -> T:
+    try:
+        return check(value)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
+
+
+def number(value: Any) -> float:
+    if isinstance(value, list | range | Call):
+        raise ValueError("takes one value; to try several, give a list to rl_triad.sweep")
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+        raise ValueError(f"must be a finite number, not {value!r:.60}")
+    return float(value)
+
+
+def _within(test: Callable[[float], bool], wording: str) -> Callable[[Any], float]:
+    def check(value: Any) -> float:
+        if not test(number(value)):
+            raise ValueError(f"must be {wording}, not {value!r:.60}")
+        return float(value)
+
+    return check
+
+
+positive = _within(lambda value: value > 0, "above 0")
+non_negative = _within(lambda value: value >= 0, "0 or more")
+fraction = _within(lambda value: 0 <= value <= 1, "between 0 and 1")
+
+
+def whole(least: int, most: float = math.inf) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if number(value) != int(value) or not least <= value <= min(most, 2**63 - 1):
+            extent = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+            raise ValueError(f"must be a whole number, {extent}, not {value!r:.60}")
+        return int(value)
+
+    return check
+
+
+def one_of(*options: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        found = find(value, options) if isinstance(value, str) else None
+        if found is None:
+            raise ValueError(f"must be one of {', '.join(options)}, not {value!r:.60}")
+        return found
+
+    return check
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"must be True or False, not {value!r:.60}")
+    return bool(value)
+
+
+def optional(check: Callable[[Any], T]) -> Callable[[Any], T | None]:
+    return lambda value: None if value is None else check(value)
+
+
+def array(value: Any) -> NDArray[np.float64]:
+    """A read-only copy, so that settings stay frozen."""
+    try:
+        result = np.array(value, np.float64)
+    except (OverflowError, TypeError, ValueError):
+        raise ValueError(f"must be an array of numbers, not {value!r:.60}") from None
+    if not result.size or not np.isfinite(result).all():
+        raise ValueError("must hold finite numbers")
+    result.flags.writeable = False
+    return result
+
+
+def numbers(value: Any) -> float | NDArray[np.float64]:
+    return number(value) if isinstance(value, Real) else array(value)
+
+
+def fractions(value: Any) -> float | NDArray[np.float64]:
+    """One fraction, or one for each state."""
+    result = numbers(value)
+    for extreme in (np.min(result), np.max(result)):
+        fraction(float(extreme))
+    return result
+
+
+def policy(value: Any) -> NDArray[np.float64]:
+    """Probabilities (state, action), or one row of them for all states."""
+    result = array(value)
+    if result.ndim not in (1, 2):
+        raise ValueError(
+            "must be a matrix (state, action) of probabilities, or one row for all states; "
+            "in agent text and sweeps, write it with round brackets"
+        )
+    rows = np.atleast_2d(result)
+    totals = rows.sum(1)
+    # A terminal state's row may be empty. Whether a state is terminal is checked with the problem.
+    bad = (rows < 0).any(1) | ((np.abs(totals - 1) > 1e-6) & (totals != 0))
+    if bad.any():
+        row = bad.argmax()
+        raise ValueError(f"must hold probabilities that sum to 1, but row {row} is {rows[row]}")
+    return result
+
+
+def matrix(value: Any) -> Any:
+    """Features: an array (state, feature) or (state, action, feature), or a SciPy sparse matrix."""
+    if hasattr(value, "tocsr"):
+        result = value.tocsr().astype(np.float64)
+        result.sum_duplicates()
+        result.eliminate_zeros()
+        array(result.data)
+        return result
+    result = array(value)
+    if result.ndim not in (2, 3):
+        raise ValueError(
+            "must be a matrix (state, feature) or (state, action, feature); "
+            "in agent text and sweeps, write it with round brackets"
+        )
+    return result

@@ -1,0 +1,156 @@
+"""Reading text such as `TDC(alpha=[0.1, 2**-7])` without evaluating it, and writing it."""
+
+import ast
+import hashlib
+import itertools
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+MAX_TEXT = 100_000
+MAX_SWEEP = 1_000_000
+
+_CONSTANTS = {"true": True, "false": False, "none": None, "pi": math.pi}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that has not been made yet. `target` is a name, or the thing to call."""
+
+    target: Any
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+def powers(base: float, first: int, last: int) -> list[float]:
+    """base**first, ..., base**last, both included."""
+    if first != int(first) or last != int(last) or abs(last - first) > 2000:
+        raise ValueError("powers(base, first, last) takes whole exponents, at most 2,000 apart")
+    step = 1 if last >= first else -1
+    return [math.pow(base, exponent) for exponent in range(int(first), int(last) + step, step)]
+
+
+def parse_call(text: str, names: Mapping[str, Any] | None = None) -> Call:
+    """Read `Name` or `Name(arguments)`. The name may be anything, such as `my.py:My-Agent`."""
+    name, bracket, rest = text.strip().partition("(")
+    if not bracket:
+        return Call(name)
+    call = _read("f(" + rest, text, names or {})
+    if not isinstance(call, Call):
+        raise ValueError(f"cannot read {text[:200]!r}: expected Name(setting=value, ...)")
+    return Call(name.strip(), call.args, call.kwargs)
+
+
+def parse_value(text: str) -> Any:
+    return _read(text.strip(), text, {})
+
+
+def _read(source: str, shown: str, names: Mapping[str, Any]) -> Any:
+    if len(source) > MAX_TEXT:
+        raise ValueError(f"the text is longer than {MAX_TEXT:,} characters")
+    try:
+        return _value(ast.parse(source.replace("−", "-"), mode="eval").body, names)
+    except SyntaxError as error:
+        raise ValueError(f"cannot read {shown[:200]!r}: {error.msg}") from None
+    except (ArithmeticError, MemoryError, RecursionError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot read {shown[:200]!r}: {error}") from None
+
+
+def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    match node:
+        case ast.Constant(value) if value is None or isinstance(value, int | float | str):
+            return value
+        case ast.Name(name):  # A bare word is a string, which spares quoting it for the shell.
+            return names[name] if name in names else _CONSTANTS.get(name.lower(), name)
+        case ast.List(items):
+            return [_value(item, names) for item in items]
+        case ast.Tuple(items):
+            return tuple(_value(item, names) for item in items)
+        case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)](_number(operand, names))
+        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)](_number(left, names), _number(right, names))
+        case ast.Call(ast.Name(name), arguments, keywords) if all(k.arg for k in keywords):
+            args = tuple(_value(argument, names) for argument in arguments)
+            kwargs = {str(k.arg): _value(k.value, names) for k in keywords}
+            if len(kwargs) < len(keywords):
+                raise ValueError("a setting is given twice")
+            return powers(*args, **kwargs) if name.lower() == "powers" else Call(name, args, kwargs)
+    raise ValueError(f"{ast.unparse(node)[:60]} is not a number, word, list, tuple or call")
+
+
+def _number(node: ast.expr, names: Mapping[str, Any]) -> float:
+    value = _value(node, names)
+    if not isinstance(value, int | float):
+        raise ValueError(f"arithmetic is for numbers, not {ast.unparse(node)[:60]}")
+    return value
+
+
+def count(value: Any) -> int:
+    """How many values `expand` gives."""
+    if isinstance(value, list | range):
+        return len(value) if isinstance(value, range) else sum(map(count, value))
+    if isinstance(value, Call):
+        return count((*value.args, *value.kwargs.values()))
+    return math.prod(map(count, value)) if isinstance(value, tuple) else 1
+
+
+def expand(value: Any, make: Callable[[Call], Any]) -> list[Any]:
+    """Every combination of the lists in `value`, at any depth, with `make` making the calls."""
+    if not 0 < count(value) <= MAX_SWEEP:
+        raise ValueError(f"a sweep has 1 to {MAX_SWEEP:,} settings, not {count(value):,}")
+    if isinstance(value, list | range):
+        return [choice for item in value for choice in expand(item, make)]
+    if isinstance(value, tuple):
+        return list(itertools.product(*(expand(item, make) for item in value)))
+    if isinstance(value, Call):
+        return [
+            make(Call(value.target, args, dict(zip(value.kwargs, values, strict=True))))
+            for args, values in expand((value.args, tuple(value.kwargs.values())), make)
+        ]
+    return [value]
+
+
+def abbreviate(array: Any) -> str:
+    """A small array in full; a larger one by its shape and a digest."""
+    if not isinstance(array, np.ndarray):
+        content = b"".join(part.tobytes() for part in (array.indptr, array.indices, array.data))
+    elif array.size > 8:
+        content = array.tobytes()
+    else:
+        return write(array.tolist())
+    return f"<{'×'.join(map(str, array.shape))} array {hashlib.sha256(content).hexdigest()[:8]}>"
+
+
+def write(value: Any, write_array: Callable[[Any], str] = abbreviate) -> str:
+    """The text that reads back as `value`. An object says how it is made with `as_call()`."""
+    if hasattr(value, "as_call"):
+        value = value.as_call()
+    if isinstance(value, Call):
+        words = [write(item, write_array) for item in value.args]
+        words += [f"{name}={write(item, write_array)}" for name, item in value.kwargs.items()]
+        return f"{getattr(value.target, '__name__', value.target)}({', '.join(words)})"
+    if isinstance(value, tuple | list):
+        words = [write(item, write_array) for item in value]
+        return f"({', '.join(words)}{',' * (len(words) == 1)})"
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        mantissa, exponent = math.frexp(value)
+        if mantissa == 0.5 and exponent < -3:
+            return f"2**{exponent - 1}"
+        return repr(value).removesuffix(".0")
+    return write_array(value) if hasattr(value, "shape") else repr(value)
