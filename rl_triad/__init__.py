@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from rl_triad.envs.catalog import register
 
 if TYPE_CHECKING:
-    from rl_triad import agents, approximation
+    from rl_triad import agents, approximation, planning, plots
     from rl_triad.agents import load_learner, sweep
     from rl_triad.approximation import Decay
+    from rl_triad.compiled import kernel
     from rl_triad.mdp import FiniteMDP
+    from rl_triad.planning import evaluate, solve
     from rl_triad.results import Results, load
-    from rl_triad.runner import run
+    from rl_triad.runner import run, run_study
     from rl_triad.settings.notation import powers
 
 __version__ = "0.1.0"
@@ -23,10 +25,14 @@ _HOMES = {
     "Decay": "approximation",
     "FiniteMDP": "mdp",
     "Results": "results",
+    "evaluate": "planning",
+    "solve": "planning",
     "load": "results",
     "load_learner": "agents",
     "powers": "settings.notation",
     "run": "runner",
+    "run_study": "runner",
+    "kernel": "compiled",
     "sweep": "agents",
 }
 
@@ -36,10 +42,16 @@ __all__ = [
     "Results",
     "agents",
     "approximation",
+    "evaluate",
+    "kernel",
     "load",
     "load_learner",
+    "planning",
+    "plots",
     "powers",
     "run",
+    "run_study",
+    "solve",
     "sweep",
 ]
 

@@ -10,7 +10,6 @@ from rl_triad.compiled import (
     Flags,
     Rng,
     kernel,
-    larger_magnitude,
     record,
     reseed,
     select,
@@ -47,6 +46,9 @@ class Rule:
 
     needs_next_action: ClassVar[bool] = False
 
+    def prepare(self, rng: Rng) -> None:
+        """Called at the start of a run, for anything that is random."""
+
     def learn(self, t: Step) -> None:
         raise NotImplementedError
 
@@ -73,6 +75,8 @@ class Actor:
 
     def seed(self, seed: int) -> None:
         reseed(self.rng, seed, AGENT)
+        self.behavior.prepare(self.rng)
+        self.rule.prepare(self.rng)
 
     def look(self, observation: Any, allowed: Flags, masked: bool) -> Sight:
         self.slot = 1 - self.slot
@@ -125,7 +129,7 @@ class Actor:
             )
         )
         self.behavior.advance(now, action, ended)
-        self.reward_scale = larger_magnitude(self.reward_scale, reward)
+        self.reward_scale = select(abs(reward) > self.reward_scale, abs(reward), self.reward_scale)
         self.next_action, self.last_discount, self.is_first = next_action, discount, False
         if ended:
             self.end_episode()

@@ -1,6 +1,6 @@
 """What an agent is to learn on a problem, once the problem has filled the gaps in its settings."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from rl_triad.agents.base import Agent
 from rl_triad.approximation import Features, Table, Tiles
 from rl_triad.approximation.features import Coding, matrix_coding
 from rl_triad.approximation.observations import States
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, fingerprint
 from rl_triad.problems import DEFAULT_GAMMA, Problem
 
 DEFAULT_EPSILON = 0.1
@@ -64,9 +64,17 @@ class Assignment:
         return self.code(self.actions if self.of_actions else None)
 
     def code(self, actions: int | None) -> Coding:
-        if isinstance(self.features, Features):
-            return self.features.coding(self.problem.observations, actions)
-        return matrix_coding(self.features, self.problem.observations, actions)
+        features, observations = self.features, self.problem.observations
+        make = (
+            features.coding if isinstance(features, Features) else partial(matrix_coding, features)
+        )
+        key = "coding", self.features_key, actions
+        return self.problem.remember(key, lambda: make(observations, actions))
+
+    @cached_property
+    def features_key(self) -> Any:
+        own = self.agent.features
+        return own if own is None or isinstance(own, Features) else fingerprint(own)
 
     @cached_property
     def initial(self) -> Floats:
@@ -150,10 +158,13 @@ class Assignment:
             return None
         mdp = self.problem.mdp
         if policy.ndim == 2 and mdp is not None:
-            return mdp.policy(policy, name)
+            key = "policy", fingerprint(policy)
+            return self.problem.remember(key, lambda: mdp.policy(policy, name))
         expected = (self.states(name), self.actions) if policy.ndim == 2 else (self.actions,)
         if policy.shape != expected or not policy.any():
-            raise ValueError(f"{name} must be probabilities of shape {expected}, not {policy.shape}")
+            raise ValueError(
+                f"{name} must be probabilities of shape {expected}, not {policy.shape}"
+            )
         return policy
 
     def _tries_everything(self, policy: Floats) -> bool:

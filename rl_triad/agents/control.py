@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from rl_triad.agents.actor import Rule, Step
 from rl_triad.agents.base import ActionValueAgent, Traced
 from rl_triad.agents.parts import Parts
-from rl_triad.agents.selection import best_value
 from rl_triad.compiled import kernel
 
 
@@ -43,7 +42,7 @@ def expected_sarsa(parts: Parts) -> Rule:
 
 
 def is_greedy(q: Any, t: Step) -> bool:
-    return q.value(t.now, t.action) == best_value(q, t.now)
+    return q.value(t.now, t.action) == q.best(t.now)
 
 
 @kernel
@@ -79,7 +78,7 @@ class QLearningRule(Rule):
 
     def learn(self, t: Step) -> None:
         q = self.q
-        delta = t.reward + t.next_gamma * best_value(q, t.next) - q.value(t.now, t.action)
+        delta = t.reward + t.next_gamma * q.best(t.next) - q.value(t.now, t.action)
         keep = self.trace.remembers and is_greedy(q, t)
         z = self.trace.advance(t.gamma * t.lam * keep, q.gradient(t.now, t.action))
         q.step(t.alpha, delta * z)

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from rl_triad.agents.actor import Actor
-from rl_triad.agents.selection import count_allowed, first_largest, largest
+from rl_triad.agents.selection import count_allowed
+from rl_triad.approximation.maxima import first_largest
 from rl_triad.approximation.observations import Sight
 from rl_triad.compiled import Fixed, Flag, Flags, Floats, copy_words, kernel
 
@@ -116,7 +117,7 @@ class Desk:
     def value(self, state: int, masked: bool) -> float:
         values, now = self.actor.values, self.look(state, NOW, masked)
         if self.is_control:
-            return largest(values.values(now), self.actions, now)
+            return values.best(now)
         return self.actor.target.expected(values, now) if self.of_actions else values.value(now)
 
     def write_values(self, state: int, masked: bool) -> None:

@@ -18,6 +18,7 @@ class GymWorld:
         self.first_seed: int | None = seed
         self.cap = cap or NO_LIMIT
         self.elapsed = 0
+        self.reward_scale = 0.0
 
     def reset(self) -> None:
         self._observation, self._info = self.env.reset(seed=self.first_seed)
@@ -26,8 +27,10 @@ class GymWorld:
     def step(self, action: Any) -> tuple[float, bool, bool]:
         self._observation, given, terminated, truncated, self._info = self.env.step(action)
         reward = float(given)
-        if not math.isfinite(reward):
-            raise ValueError(f"the environment gave a reward of {reward}")
+        if not abs(reward) <= self.reward_scale:
+            if not math.isfinite(reward):
+                raise ValueError(f"the environment gave a reward of {reward}")
+            self.reward_scale = abs(reward)
         self.elapsed += 1
         return reward, terminated, truncated or self.elapsed >= self.cap
 
@@ -68,7 +71,7 @@ class Driven:
 
 
 class NoProbe:
-    readings = ()
+    count = 0
     peak = 0.0
 
     def watch(self, observation: Any, action: Any) -> None:

@@ -39,7 +39,7 @@ class Learner:
         self.problem = as_problem(problem).for_seed(self.seed)
         self.parts = parts = Parts(agent, self.problem, self.seed)
         actor, actions, observations = parts.actor, parts.actions, self.problem.observations
-        self.probe = Probe(actor, linked(list(gauges)), np.zeros(len(gauges)))
+        self.probe = Probe(actor, linked(list(gauges)), len(gauges), np.zeros(len(gauges) + 1))
         run: Any = 0
         if self.problem.model is not None:
             world = self.problem.world()
@@ -61,7 +61,9 @@ class Learner:
         self.block = block = Block(desk)
         self._actions, self._first_action = actions, int(self.problem.action_space.start)
         self._number = observations.number if isinstance(observations, States) else None
-        self._vectors = [] if is_discrete else list(block.view(desk.inbox, "vectors").reshape(3, -1))
+        self._vectors = (
+            [] if is_discrete else list(block.view(desk.inbox, "vectors").reshape(3, -1))
+        )
         self._masks = list(block.view(desk, "masks").reshape(2, -1))
         self._answers = block.view(desk, "answers")
         model: Any = self.problem.model

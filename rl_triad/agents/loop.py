@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_triad.compiled import Ints, Real, Reals, any_finite, kernel
+from rl_triad.compiled import Fixed, Ints, Real, Reals, any_finite, kernel
 from rl_triad.problems import Problem
 
 EPISODE_CAP = 100_000
@@ -22,7 +22,9 @@ class Probe:
 
     actor: Any
     gauges: Any
+    count: Fixed
     readings: Reals
+    """One for each gauge, and a spare."""
     peak: Real = 0.0
 
     def watch(self, observation: Any, action: int) -> None:
@@ -104,12 +106,12 @@ class Run:
         probe, log = self.probe, self.log
         probe.read()
         lost = probe.peak - probe.peak  # NaN once the weights have overflowed, and 0 until then.
-        at = self.point * (3 + len(probe.readings))
+        at = self.point * (3 + probe.count)
         if self.window_episodes:
             log[at] = lost + self.window_return / self.window_episodes
             log[at + 1] = lost + self.window_length / self.window_episodes
         log[at + 2] = lost + self.window_reward / self.window_steps
-        for k in range(len(probe.readings)):
+        for k in range(probe.count):
             log[at + 3 + k] = lost + probe.readings[k]
         self.window_steps = self.window_episodes = self.window_length = 0
         self.window_reward = self.window_return = 0.0
@@ -117,7 +119,7 @@ class Run:
 
 
 def make_run(world: Any, agent: Any, probe: Any, by_episode: bool, marks: Ints) -> Run:
-    log = np.full(len(marks) * (len(TALLIES) + len(probe.readings)), np.nan)
+    log = np.full(len(marks) * (len(TALLIES) + probe.count), np.nan)
     return Run(world, agent, probe, by_episode, marks, log)
 
 

@@ -11,7 +11,8 @@ from rl_triad.agents.base import Agent
 from rl_triad.agents.selection import Boltzmann, EpsilonGreedy, SamePolicy, TablePolicy
 from rl_triad.approximation import Decay
 from rl_triad.approximation.bases import ProductCoder
-from rl_triad.approximation.linear import Linear
+from rl_triad.approximation.features import OneHot
+from rl_triad.approximation.linear import GreedyTable, Linear
 from rl_triad.approximation.schedules import Constant, PerState, Shared, WeightVisits, schedule
 from rl_triad.approximation.traces import DenseTrace, LazyTrace, LazyWeights, NoTrace, SparseTrace
 from rl_triad.approximation.weights import Adam, Adaptive, PerVisit, Weights
@@ -45,6 +46,7 @@ class Parts(Assignment):
             self.by_state(self.lam, Constant),
             self.rng,
         )
+        self.actor.seed(seed)
 
     def weights(self, zero: bool = False) -> Any:
         """An approximator, starting from `initial` or from `zero`, with the agent's optimizer."""
@@ -107,9 +109,20 @@ class Parts(Assignment):
 
     def _linear(self, store: Any) -> Linear:
         width = self.actions if self.of_actions else 1
-        approximator = Linear(self.coding.coder, store, width, np.zeros(width))
+        common = self.coding.coder, width, np.zeros(width), store
+        approximator = Linear(*common)
+        if self._suits_greedy_table(store):
+            table = store.values.reshape(-1, width)
+            best = table.max(1)
+            is_tied = (table == best[:, None]).sum(1) > 1
+            approximator = GreedyTable(*common, best, np.where(is_tied, -1, table.argmax(1)))
         self.values = self.values or approximator
         return approximator
+
+    def _suits_greedy_table(self, store: Any) -> bool:
+        is_table = isinstance(self.coding.coder, OneHot) and isinstance(store, Weights)
+        is_masked = self.problem.mdp is not None and not self.problem.mdp.allowed.all()
+        return is_table and self.of_actions and not (is_masked or np.any(self.lam))
 
     def _optimized(self, weights: Weights) -> Any:
         if self._optimizer == "sgd":

@@ -1,11 +1,12 @@
 """Agents from text, and sweeps over their settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from rl_triad import approximation
 from rl_triad.agents.base import Agent
+from rl_triad.agents.plain import PlainAgent
 from rl_triad.problems.plugins import is_plugin, load_plugin
 from rl_triad.settings.base import Part, make
 from rl_triad.settings.names import lookup
@@ -46,6 +47,17 @@ def parse(
     return _expand(Call(find_agent(call.target, folder, known), call.args, call.kwargs))
 
 
+def as_agents(source: Any, folder: Path = Path()) -> list[Agent | PlainAgent]:
+    """Agents from an agent, a class, text, or lists of those at any depth."""
+    if isinstance(source, Agent | PlainAgent):
+        return [source]
+    if isinstance(source, str):
+        return parse(source, folder)
+    if isinstance(source, list | tuple | Iterator):
+        return [agent for item in source for agent in as_agents(item, folder)]
+    return _expand(source if isinstance(source, Call) else Call(source))
+
+
 def find_agent(name: str, folder: Path = Path(), known: Mapping[str, Any] | None = None) -> Any:
     if known is None and is_plugin(name):
         return load_plugin(name, folder)
@@ -54,7 +66,14 @@ def find_agent(name: str, folder: Path = Path(), known: Mapping[str, Any] | None
 
 
 def _expand(call: Call) -> list[Any]:
-    return expand(_resolved(call), lambda made: make(made.target, made))
+    return expand(_resolved(call), _make)
+
+
+def _make(call: Call) -> Any:
+    is_ours = isinstance(call.target, type) and issubclass(call.target, Agent | Part)
+    if is_ours:
+        return make(call.target, call)
+    return call.target if isinstance(call.target, Agent) else PlainAgent.from_call(call)
 
 
 def _resolved(value: Any) -> Any:

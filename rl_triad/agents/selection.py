@@ -3,34 +3,9 @@
 import math
 from typing import Any
 
+from rl_triad.approximation.maxima import largest
 from rl_triad.approximation.observations import Sight
 from rl_triad.compiled import Fixed, Floats, Rng, kernel, select
-
-
-def best_value(q: Any, sight: Sight) -> float:
-    """max q(s, ·), over the allowed actions."""
-    return largest(q.values(sight), q.actions, sight)
-
-
-def best_action(q: Any, sight: Sight) -> int:
-    """The first allowed action of the largest value."""
-    return first_largest(q.values(sight), q.actions, sight)
-
-
-def largest(values: Floats, count: int, sight: Sight) -> float:
-    best = select(sight.allows(0), values[0], -math.inf)
-    for action in range(1, count):
-        value = select(sight.allows(action), values[action], -math.inf)
-        best = select(value > best, value, best)
-    return best
-
-
-def first_largest(values: Floats, count: int, sight: Sight) -> int:
-    chosen = -1
-    for action in range(count):
-        if sight.allows(action) and (chosen < 0 or values[action] > values[chosen]):
-            chosen = action
-    return chosen
 
 
 def count_allowed(count: int, sight: Sight) -> int:
@@ -38,6 +13,16 @@ def count_allowed(count: int, sight: Sight) -> int:
     for action in range(count):
         allowed += sight.allows(action)
     return allowed
+
+
+def nth_allowed(skip: int, count: int, sight: Sight) -> int:
+    if not sight.masked:
+        return skip
+    chosen = 0
+    for action in range(count):
+        chosen = select(sight.allows(action) & (skip == 0), action, chosen)
+        skip -= sight.allows(action)
+    return chosen
 
 
 def sample(probabilities: Floats, count: int, rng: Rng) -> int:
@@ -64,6 +49,9 @@ class Policy:
 
     def probability(self, sight: Sight, action: int) -> float:
         return self.probabilities(sight)[action]
+
+    def prepare(self, rng: Rng) -> None:
+        """Called once the stream is seeded."""
 
     def choose(self, sight: Sight, rng: Rng) -> int:
         return sample(self.probabilities(sight), self.actions, rng)
@@ -127,35 +115,22 @@ class EpsilonGreedy(Policy):
 
     q: Any
     epsilon: Any
+    survival: float = 1.0
+    """The chance of having been greedy ever since the last exploration."""
+    threshold: float = 0.0
+    """Exploring when `survival` falls to this uniform draw spares greedy steps a draw of their own."""
+    pick: float = 0.0
+
+    def prepare(self, rng: Rng) -> None:
+        self.survival, self.threshold, self.pick = 1.0, rng.random(), rng.random()
 
     def choose(self, sight: Sight, rng: Rng) -> int:
-        epsilon, draw = self.epsilon.at(sight), rng.random()
-        if draw >= epsilon:
-            values = self.q.values(sight)
-            best = largest(values, self.actions, sight)
-            ties, chosen = 0, 0
-            for action in range(self.actions):
-                is_best = sight.allows(action) & (values[action] == best)
-                ties += is_best
-                chosen = select(is_best, action, chosen)
-            if ties == 1:
-                return chosen
-            if ties > 1:
-                skip = int(rng.random() * ties)
-                for action in range(self.actions):
-                    is_best = sight.allows(action) & (values[action] == best)
-                    chosen = select(is_best & (skip == 0), action, chosen)
-                    skip -= is_best
-                return chosen
-        # Values that are all NaN, in a run that has diverged, also lead here.
-        skip = int(rng.random() * count_allowed(self.actions, sight))
-        if not sight.masked:
-            return skip
-        chosen = 0
-        for action in range(self.actions):
-            chosen = select(sight.allows(action) & (skip == 0), action, chosen)
-            skip -= sight.allows(action)
-        return chosen
+        self.survival *= 1.0 - self.epsilon.at(sight)
+        if self.survival > self.threshold:
+            return self.q.greedy_action(sight, rng)
+        skip = int(self.pick * count_allowed(self.actions, sight))
+        self.prepare(rng)
+        return nth_allowed(skip, self.actions, sight)
 
     def probabilities(self, sight: Sight) -> Floats:
         values = self.q.values(sight)

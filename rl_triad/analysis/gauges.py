@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from rl_triad.approximation.observations import Sight
-from rl_triad.compiled import Flags, Floats, Ints, kernel, sum_of_squares
+from rl_triad.compiled import Fixed, Flags, Floats, Ints, kernel, sum_of_squares
 
 
 class Gauge:
@@ -56,6 +56,37 @@ class Residual(Gauge):
                 error += self.M[row * len(weights) + k] * weights[k]
             total += error * error
         return math.sqrt(total)
+
+
+@kernel
+class Regret(Gauge):
+    """The sum of v*(S) − q*(S, A) over all steps so far."""
+
+    actions: Fixed
+    gaps: Floats
+    total: float = 0.0
+
+    def watch(self, observation: Any, action: int) -> None:
+        self.total += self.gaps[observation * self.actions + action]
+
+    def read(self, values: Any, weights: Floats) -> float:
+        return self.total
+
+
+@kernel
+class OptimalShare(Regret):
+    """The share of the steps since the last reading whose action was optimal."""
+
+    steps: int = 0
+
+    def watch(self, observation: Any, action: int) -> None:
+        self.total += self.gaps[observation * self.actions + action] == 0.0
+        self.steps += 1
+
+    def read(self, values: Any, weights: Floats) -> float:
+        share = self.total / max(self.steps, 1)
+        self.total, self.steps = 0.0, 0
+        return share
 
 
 @kernel

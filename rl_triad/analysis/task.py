@@ -10,8 +10,7 @@ from scipy import sparse
 from rl_triad.approximation.features import Features, Table
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
-from rl_triad.planning.chains import reaching, recurrent_classes, selector, state_distribution
-from rl_triad.planning.linear import solve_chain
+from rl_triad.planning.chains import discounted_sum, reaching, selector, state_distribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +67,11 @@ class Chain:
         return np.broadcast_to(value, self.mdp.states)[state].astype(float)
 
     def discounted_sum(self, P: Any, discount: Floats, b: Floats, leaks: Flags) -> Floats:
-        """(I − P diag(discount))⁻¹b. An undiscounted loop adds nothing, if b is zero on it."""
-        if not discount.any():
-            return b
-        P = P @ sparse.diags_array(discount)
-        P.eliminate_zeros()
-        leaks = leaks | (P.sum(1) < 1 - 1e-12)
-        loops = recurrent_classes(P, leaks) >= 0
-        if loops.any() and np.abs(b[loops]).max() > 1e-12 * np.abs(b).max():
-            entry = self.visited[loops.argmax()]
-            state = self.mdp.state_name(entry // self.mdp.actions if self.of_actions else entry)
-            raise ValueError(
-                f"the target policy never ends from state {state}, so with gamma = 1 its values "
-                "are not finite; use a gamma below 1"
-            )
-        result = np.zeros(b.shape)
-        result[~loops] = solve_chain(P[~loops][:, ~loops], b[~loops])
-        return result
+        return discounted_sum(P, discount, b, leaks, self.name)
+
+    def name(self, k: int) -> str:
+        entry = self.visited[k]
+        return self.mdp.state_name(entry // self.mdp.actions if self.of_actions else entry)
 
     def values(self, gamma: float | Floats) -> Floats:
         return self.discounted_sum(self.P, self.spread(gamma), self.r, self.ends)
@@ -126,7 +113,9 @@ class Task:
         chain = self.chain
         return self.traced(emphasis, chain.P, chain.r, trace_links)
 
-    def traced(self, emphasis: Floats, P: Any, r: Floats, links: Any = None) -> tuple[Floats, Floats]:
+    def traced(
+        self, emphasis: Floats, P: Any, r: Floats, links: Any = None
+    ) -> tuple[Floats, Floats]:
         differences = self.X - P @ (sparse.diags_array(self.gamma) @ self.X)
         if not self.lam.any():
             return self.weighted(emphasis, differences), self.weighted(emphasis, r)

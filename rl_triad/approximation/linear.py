@@ -1,29 +1,45 @@
-"""The linear approximator. A table is the case of one-hot features."""
+"""Approximators: what update rules and policies see of weights."""
 
 from typing import Any
 
+from rl_triad.approximation.maxima import any_largest, largest
 from rl_triad.approximation.observations import Sight
 from rl_triad.approximation.vectors import FeatureVector, Vector
-from rl_triad.compiled import Fixed, Floats, Reals, kernel
+from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, kernel, select
 
 
 @kernel
-class Linear:
-    """v(s) = w·x(s), or q(s, a) = w·x(s, a)."""
-
+class Approximator:
     coder: Any
-    store: Any
     actions: Fixed
+    """1 for state values."""
     scratch: Reals
 
     def value(self, sight: Sight, action: int = 0) -> float:
-        return FeatureVector(self.coder, sight.code, action).dot(self.store)
+        raise NotImplementedError
 
     def values(self, sight: Sight) -> Floats:
         """The value of every action. The next call overwrites them."""
         for action in range(self.actions):
             self.scratch[action] = self.value(sight, action)
         return self.scratch
+
+    def best(self, sight: Sight) -> float:
+        """max q(s, ·), over the allowed actions."""
+        return largest(self.values(sight), self.actions, sight)
+
+    def greedy_action(self, sight: Sight, rng: Rng) -> int:
+        return any_largest(self.values(sight), self.actions, sight, rng)
+
+
+@kernel
+class Linear(Approximator):
+    """v(s) = w·x(s), or q(s, a) = w·x(s, a)."""
+
+    store: Any
+
+    def value(self, sight: Sight, action: int = 0) -> float:
+        return FeatureVector(self.coder, sight.code, action).dot(self.store)
 
     def gradient(self, sight: Sight, action: int = 0) -> Vector:
         return FeatureVector(self.coder, sight.code, action)
@@ -39,3 +55,39 @@ class Linear:
 
     def peak(self) -> float:
         return self.store.peak()
+
+
+@kernel
+class GreedyTable(Linear):
+    """A table of action values that notes each state's best as it is written.
+
+    Acting then waits for one load rather than a search, and the search overlaps with later steps.
+    """
+
+    best_values: Floats
+    best_actions: Ints
+    """−1 where the best is tied."""
+
+    def best(self, sight: Sight) -> float:
+        if sight.masked:
+            return largest(self.values(sight), self.actions, sight)
+        return self.best_values[sight.code]
+
+    def greedy_action(self, sight: Sight, rng: Rng) -> int:
+        action = self.best_actions[sight.code]
+        if sight.masked or action < 0:
+            return any_largest(self.values(sight), self.actions, sight, rng)
+        return action
+
+    def step(self, alpha: float, direction: Vector) -> None:
+        direction.add_to(self, alpha)
+
+    def add(self, index: int, amount: float) -> None:
+        self.store.add(index, amount)
+        state = index // self.actions
+        best, chosen = self.store.at(state * self.actions), 0
+        for action in range(1, self.actions):
+            value = self.store.at(state * self.actions + action)
+            chosen = select(value > best, action, select(value < best, chosen, -1))
+            best = select(value > best, value, best)
+        self.best_values[state], self.best_actions[state] = best, chosen

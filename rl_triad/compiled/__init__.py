@@ -14,13 +14,21 @@ from rl_triad.compiled.kernels import (
     Ints,
     Real,
     Reals,
+    blank,
     constant,
     interpreted,
     is_kernel,
     kernel,
     record,
 )
-from rl_triad.compiled.primitives import any_finite, copy_words, larger_magnitude, select, sum_of_squares
+from rl_triad.compiled.primitives import (
+    any_finite,
+    copy_words,
+    larger_magnitude,
+    restore_fields,
+    select,
+    sum_of_squares,
+)
 from rl_triad.compiled.streams import AGENT, DRAWS, ENV, Rng, below, normal, reseed, stream
 
 __all__ = [
@@ -39,6 +47,7 @@ __all__ = [
     "Rng",
     "any_finite",
     "below",
+    "blank",
     "constant",
     "copy_words",
     "fingerprint",
@@ -49,6 +58,7 @@ __all__ = [
     "normal",
     "record",
     "reseed",
+    "restore_fields",
     "select",
     "stream",
     "sum_of_squares",

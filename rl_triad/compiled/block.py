@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_triad.compiled.kernels import field_kinds, is_kernel, is_ours
+from rl_triad.compiled.kernels import Blank, field_kinds, is_kernel, is_ours
 
 WORD = 8
 CACHE_LINE = 64
@@ -28,6 +28,7 @@ class Layout(NamedTuple):
 
     cls: type
     slots: tuple[Slot, ...]
+    size: int
 
 
 class Block:
@@ -55,7 +56,7 @@ class Block:
     ) -> Callable[..., Any]:
         """Compile `function(part, *arguments)` for arguments like `example`.
 
-        `part` is the root unless given. A `long` call releases the GIL.
+        `part` is the root unless given. A `long` call, which must be on the root, releases the GIL.
         """
         from rl_triad.compiled.entry import compile_entry
 
@@ -78,6 +79,10 @@ class Block:
             for name in field_kinds(type(part))
             if (id(part), name) in self._contents
         }
+
+    def restorable(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """The bytes of the fields, and those of the arrays that a new run needs as they were."""
+        return self.memory[: self.fields_size], self.memory[self.fields_size : self._scratch_start]
 
     def load(self, part: Any, twin: "Block") -> None:
         """Overwrite `part` with the root of `twin`. All their arrays must be read-only."""
@@ -103,7 +108,10 @@ class Block:
                 values = [getattr(part, name) for part in parts]
                 kind, offset, detail = self._place_field((id(first), name), declared, values)
                 slots.append(Slot(name, kind, 0 if kind == "fixed" else offset - start, detail))
-            self._placed[id(first)] = Layout(type(first), tuple(slots)), start
+            self._placed[id(first)] = (
+                Layout(type(first), tuple(slots), self.fields_size - start),
+                start,
+            )
         return self._placed[id(first)]
 
     def _place_field(
@@ -152,20 +160,26 @@ class Block:
     def _fill(self) -> None:
         size = _round_up(self.fields_size, CACHE_LINE)
         owned: dict[int, tuple[int, NDArray[Any]]] = {}
-        for key, (_, arrays) in self._arrays.items():
-            if arrays[0].flags.writeable or len(arrays) > 1:
-                if id(arrays[0]) not in owned:
-                    content = np.stack(arrays, -1) if len(arrays) > 1 else arrays[0]
-                    owned[id(arrays[0])] = size, content
-                    size += _round_up(content.nbytes, CACHE_LINE)
-                self._contents[key] = owned[id(arrays[0])]
+        for scratch in (False, True):
+            self._scratch_start = size
+            for key, (_, arrays) in self._arrays.items():
+                first = arrays[0]
+                if (first.flags.writeable or len(arrays) > 1) and isinstance(
+                    first, Blank
+                ) == scratch:
+                    if id(first) not in owned:
+                        content = np.stack(arrays, -1) if len(arrays) > 1 else first
+                        owned[id(first)] = size, content
+                        size += _round_up(content.nbytes, CACHE_LINE)
+                    self._contents[key] = owned[id(first)]
 
         padded = np.zeros(size + CACHE_LINE, np.uint8)
         skip = -padded.ctypes.data % CACHE_LINE
         self.memory = padded[skip : skip + size]
         self.address: int = self.memory.ctypes.data
         for offset, content in self._contents.values():
-            np.ndarray(content.shape, content.dtype, self.memory, offset)[...] = content
+            if not isinstance(content, Blank):
+                np.ndarray(content.shape, content.dtype, self.memory, offset)[...] = content
 
         words = self.memory.view(np.int64)
         self._shared = []
@@ -203,5 +217,3 @@ def _stream_words(rng: np.random.Generator) -> NDArray[np.uint64]:
 
 def _round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
-
-

@@ -1,12 +1,16 @@
 """Calls from compiled code to plain Python functions, each compiled for its argument types."""
 
 import inspect
+import linecache
+import re
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import types
 from numba.core import codegen, compiler
+from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin
@@ -34,7 +38,26 @@ def specialise(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     flags.nrt = not is_ours(function)
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Fragment(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    try:
+        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        if is_ours(function):
+            raise
+        # numba lets other exceptions through as they are, so this one is not buried in its own.
+        raise ValueError(_explain(function, error)) from None
+
+
+def _explain(function: Callable[..., Any], error: Exception) -> str:
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    file = function.__code__.co_filename
+    places = re.findall(rf'{re.escape(Path(file).name)}(?:", line | \()(\d+)', text)
+    line = int(places[0]) if places else function.__code__.co_firstlineno
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    cause = next(line for line in lines if not line.startswith(("Failed in", "- Resolution")))
+    if cause.endswith(":"):
+        cause += " " + next((line[4:] for line in lines if line.startswith(">>> ")), "")
+    source = linecache.getline(file, line).strip()
+    return f"cannot compile {file}, line {line}: {cause}" + (source and f"\n    {source}")
 
 
 def call(context: Any, builder: Any, function: Any, kinds: Any, values: Any) -> Any:
@@ -45,7 +68,10 @@ def call(context: Any, builder: Any, function: Any, kinds: Any, values: Any) -> 
 
 def argument_types(parameters: inspect.Signature, args: Any, kws: Any) -> list[Any]:
     """The type of each parameter, in order, once keywords and defaults are filled in."""
-    bound = parameters.bind(*args, **kws)
+    try:
+        bound = parameters.bind(*args, **kws)
+    except TypeError as error:
+        raise TypingError(f"wrong arguments: {error}") from None
     bound.apply_defaults()
     typeof = cpu_target.typing_context.resolve_value_type
     return [

@@ -7,22 +7,21 @@ it reaches. So an edit anywhere misses the cache, and racing processes can only 
 import contextlib
 import hashlib
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import NumbaError
 from numba.extending import intrinsic
 
 from rl_triad.compiled import native  # noqa: F401  (registers the primitives)
-from rl_triad.compiled.block import Layout
+from rl_triad.compiled.block import WORD, Layout
 from rl_triad.compiled.calls import call, specialise, template
-from rl_triad.compiled.errors import explain
 from rl_triad.compiled.fingerprint import Reach, reach
 from rl_triad.compiled.kernels import is_ours, is_record_class
 from rl_triad.compiled.objects import KernelType, define_record
@@ -78,20 +77,11 @@ def _compile(
         options = {"nogil": long, "cache": cache, "_nrt": False, "no_cfunc_wrapper": True}
         return numba.njit([(types.int64, *kinds)], **options)(entry)
 
-    with _explained():
-        if reached.has_sources:
-            # There may be no writable folder, or the disk is full, or a cache file is damaged.
-            with contextlib.suppress(RuntimeError, OSError, EOFError, pickle.UnpicklingError):
-                return dispatcher(cache=True)
-        return dispatcher(cache=False)
-
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except NumbaError as error:
-        raise ValueError(explain(error)) from None
+    if reached.has_sources:
+        # There may be no writable folder, or the disk is full, or a cache file is damaged.
+        with contextlib.suppress(RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            return dispatcher(cache=True)
+    return dispatcher(cache=False)
 
 
 def _enter(function: Callable[..., Any], layout: Layout, long: bool) -> Any:
@@ -102,7 +92,18 @@ def _enter(function: Callable[..., Any], layout: Layout, long: bool) -> Any:
         def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             home = builder.inttoptr(args[0], cgutils.voidptr_t)
             others = cgutils.unpack_tuple(builder, args[1])
-            return call(context, builder, function, kinds, [home, *others])
+            if not long:
+                return call(context, builder, function, kinds, [home, *others])
+            # On the stack, fields cannot alias the weights, and so can stay in registers.
+            size = cgutils.intp_t(layout.size)
+            local = builder.bitcast(
+                cgutils.alloca_once(builder, ir.ArrayType(cgutils.intp_t, layout.size // WORD)),
+                cgutils.voidptr_t,
+            )
+            cgutils.raw_memcpy(builder, local, home, size, 1)
+            result = call(context, builder, function, kinds, [local, *others])
+            cgutils.raw_memcpy(builder, home, local, size, 1)
+            return result
 
         return specialise(function, kinds).signature.return_type(address, arguments), emit
 

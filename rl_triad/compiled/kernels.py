@@ -75,6 +75,15 @@ def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     return array
 
 
+class Blank(np.ndarray[Any, Any]):
+    """Zeros that take no memory until a `Block` gives them some, and then are not copied."""
+
+
+def blank(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """A large work array, for compiled code only. It is not cleared between runs."""
+    return Blank(int(size), dtype, np.zeros(1, dtype), strides=(0,))
+
+
 def interpreted(part: T) -> T:
     """A twin of a kernel that runs faster in Python, where memoryviews beat NumPy's scalars."""
     twin = copy.copy(part)

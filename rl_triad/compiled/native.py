@@ -121,6 +121,13 @@ def _copy_words(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
+@implements(primitives.restore_fields, lambda context, root, saved: (types.none, root, saved))
+def _restore_fields(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    saved, _ = data_and_length(context, builder, sig.args[1], args[1])
+    cgutils.raw_memcpy(builder, args[0], saved, I64(sig.args[0].size), 1)
+    return context.get_dummy_value()
+
+
 # NumPy's default generator is O'Neill's PCG XSL RR 128/64. Inlined, a draw takes a few cycles.
 PCG_MULTIPLIER = I128(0x2360ED051FC65DA44385DF649FCCF645)
 

@@ -48,6 +48,7 @@ class ObjectType(types.Type):
 
 class KernelType(ObjectType):
     def __init__(self, layout: Layout) -> None:
+        self.size = layout.size
         self.slots = {slot.name: slot for slot in layout.slots}
         fields = {slot.name: _slot_type(slot) for slot in layout.slots}
         places = [(slot.offset, slot.kind == "fixed" and slot.detail) for slot in layout.slots]
@@ -135,7 +136,9 @@ def _load_array(context: Any, builder: Any, kind: Any, address: Any) -> Any:
     array = context.make_array(kind)(context, builder)
     data = _load(context, builder, types.CPointer(kind.dtype), address)
     extents = types.UniTuple(types.intp, kind.ndim)
-    shape = cgutils.unpack_tuple(builder, _load(context, builder, extents, _at(builder, address, 8)))
+    shape = cgutils.unpack_tuple(
+        builder, _load(context, builder, extents, _at(builder, address, 8))
+    )
     strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for extent in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], extent))

@@ -44,3 +44,9 @@ def sum_of_squares(values: Floats) -> float:
 def copy_words(target: Ints | Floats, source: Ints | Floats) -> None:
     """target[:] = source, for arrays of one type that do not overlap."""
     target[:] = source
+
+
+@primitive
+def restore_fields(root: Any, saved: Ints) -> None:
+    """Overwrite the fields of a block's root, and all under it, with bytes saved earlier."""
+    raise NotImplementedError("only compiled kernels have bytes")

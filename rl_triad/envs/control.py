@@ -1,6 +1,5 @@
 """Small control problems. "The Book" is Sutton & Barto 2018."""
 
-import dataclasses
 import math
 from functools import partial
 from typing import Any
@@ -46,7 +45,9 @@ def gambler(p: float = 0.4, goal: int = 100) -> FiniteMDP:
     ]
     start = np.array([0, *[1 / (goal - 1)] * (goal - 1), 0])
     stakes = range(1, goal // 2 + 1)
-    return listed(range(goal + 1), stakes, rows, start=start, terminal=[0, goal], gamma=1, lenient=True)
+    return listed(
+        range(goal + 1), stakes, rows, start=start, terminal=[0, goal], gamma=1, lenient=True
+    )
 
 
 def access_control(servers: int = 10, p: float = 0.06) -> FiniteMDP:
@@ -96,7 +97,7 @@ def river_swim(version: str = "osband", horizon: int | None = None) -> FiniteMDP
         for s, action, after, chance, reward in rows
     ]
     states = [name(s, t) for t in steps for s in range(6)]
-    return dataclasses.replace(listed(states, ("left", "right"), timed, gamma=1), horizon=len(steps))
+    return listed(states, ("left", "right"), timed, gamma=1, horizon=len(steps))
 
 
 def maximization_bias(actions: int = 10) -> FiniteMDP:

@@ -54,7 +54,11 @@ def tsitsiklis_van_roy(epsilon: float = 0.01) -> FiniteMDP:
     The behaviour also goes back to θ, just often enough to visit both states equally.
     """
     onward = 1 / (2 - checked("epsilon", fraction, epsilon))
-    rows = [("θ", "on", "2θ", 1, 0), ("2θ", "on", "2θ", 1 - epsilon, 0), ("2θ", "on", END, epsilon, 0)]
+    rows = [
+        ("θ", "on", "2θ", 1, 0),
+        ("2θ", "on", "2θ", 1 - epsilon, 0),
+        ("2θ", "on", END, epsilon, 0),
+    ]
     return listed(
         ("θ", "2θ"),
         ("on", "back"),
@@ -90,7 +94,9 @@ def gordon() -> FiniteMDP:
         ("lower", "up", END, 1, -1),
     ]
     features = np.eye(3)[[[0, 1], [2, 2], [2, 2]]]
-    return listed(("start", "upper", "lower"), ("up", "down"), rows, gamma=1, features=features, lenient=True)
+    return listed(
+        ("start", "upper", "lower"), ("up", "down"), rows, gamma=1, features=features, lenient=True
+    )
 
 
 _ENDINGS = [("B", "on", END, 1, 1), ("C", "on", END, 1, 0)]

@@ -4,7 +4,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, Rng, constant, kernel, normal, select
+from rl_triad.compiled import (
+    Fixed,
+    Flag,
+    Flags,
+    Floats,
+    Ints,
+    Rng,
+    constant,
+    kernel,
+    normal,
+    select,
+)
 from rl_triad.mdp import FiniteMDP
 
 State = tuple[float, ...]

@@ -132,7 +132,14 @@ class Acrobot(Dynamics):
 
     def observe(self, state: State) -> State:
         upper, lower = state[0], state[1]
-        return math.cos(upper), math.sin(upper), math.cos(lower), math.sin(lower), state[2], state[3]
+        return (
+            math.cos(upper),
+            math.sin(upper),
+            math.cos(lower),
+            math.sin(lower),
+            state[2],
+            state[3],
+        )
 
 
 def _near_zero(rng: Rng, reach: float) -> State:

@@ -122,11 +122,11 @@ class FiniteMDP:
         return from_env(env)
 
     @staticmethod
-    def load(path: PathLike, **maze_settings: Any) -> FiniteMDP:
-        """From a `.csv`, `.toml` or `.npz` file, or else from a maze in a text file."""
+    def load(path: PathLike, **settings: Any) -> FiniteMDP:
+        """From a `.toml` or `.npz` file, a table or a maze. `settings` beat those in the file."""
         from rl_triad.mdp.files import load
 
-        return load(path, **maze_settings)
+        return load(path, **settings)
 
     def save(self, path: PathLike) -> None:
         """To a `.npz`, `.toml` or `.csv` file."""

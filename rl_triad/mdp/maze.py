@@ -94,7 +94,9 @@ def grid_model(
     neighbours = np.stack([grid.moved(*MOVES[name]) for name in COMPASS], axis=1)
     arrival = neighbours[:, (action + turns) % 4]
     pay = np.select(
-        [grid.has(letter) for letter in "GCH"], [goal_reward, cliff_reward, hole_reward], step_reward
+        [grid.has(letter) for letter in "GCH"],
+        [goal_reward, cliff_reward, hole_reward],
+        step_reward,
     )
     outcomes = Outcomes(
         np.arange(states)[:, None, None], action, arrival, chances[turns], pay[arrival]

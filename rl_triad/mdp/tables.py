@@ -16,7 +16,9 @@ def array_outcomes(P: Any, R: Any) -> tuple[int, int, Outcomes]:
     if hasattr(P, "tocoo"):
         states = P.shape[-1]
         if P.ndim != 2 or not states or P.shape[0] % states:
-            raise ValueError(f"a sparse P must have shape (states × actions, states), not {P.shape}")
+            raise ValueError(
+                f"a sparse P must have shape (states × actions, states), not {P.shape}"
+            )
         actions = P.shape[0] // states
         entries = P.tocoo()
         row, next_state, probability = entries.row, entries.col, entries.data

@@ -10,8 +10,9 @@ from rl_triad.mdp.finite import MAX_PAIRS, FiniteMDP, Outcomes
 from rl_triad.settings import checks
 from rl_triad.settings.names import unknown
 
-TOLERANCE = 1e-6
-"""How far from 1 probabilities may sum, which admits single precision. They are rescaled."""
+MAX_REWARD = 1e100
+TOLERANCE = 1e-5
+"""How far from 1 probabilities may sum, which admits six decimals. They are rescaled."""
 
 
 def check_size(states: int, actions: int) -> None:
@@ -62,7 +63,7 @@ def assemble(
             f"state {state_names[int(stuck.argmax())]} has no allowed action and is not terminal"
         )
     totals[np.abs(totals - 1) < 1e-14] = 1  # Leave 0.1 as 0.1 where only rounding is at fault.
-    return FiniteMDP(
+    mdp = FiniteMDP(
         states,
         actions,
         offsets=constant(np.concatenate([[0], np.cumsum(counts)]), np.int64),
@@ -74,6 +75,9 @@ def assemble(
         start=constant(_start_distribution(start, is_terminal)),
         **details,
     )
+    if np.abs(mdp.mean_reward).max() > MAX_REWARD:
+        raise ValueError(f"rewards must be at most {MAX_REWARD:g} in size")
+    return mdp
 
 
 class _Table:
@@ -100,9 +104,14 @@ class _Table:
         )
         if columns[0].size > MAX_PAIRS:
             raise ValueError(f"a model has at most {MAX_PAIRS:,} outcomes")
-        self.row, self.next_state, self.probability, self.reward, self.terminated, self.reward_sd = (
-            column.reshape(-1) for column in columns
-        )
+        (
+            self.row,
+            self.next_state,
+            self.probability,
+            self.reward,
+            self.terminated,
+            self.reward_sd,
+        ) = (column.reshape(-1) for column in columns)
 
     def keep(self, mask: Flags) -> None:
         if not mask.all():
@@ -191,6 +200,7 @@ def checked_details(states: int, actions: int, details: dict[str, Any]) -> dict[
         "action_names": names(actions),
         "grid": lambda grid: grid,
         "lenient": checks.switch,
+        "horizon": checks.whole(1),
         "gamma": checks.fraction,
         "features": features,
         "target": policy,

@@ -1,5 +1,6 @@
 """The Markov chain that a policy makes of a model: where it goes, and where it stays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ def selector(policy: Floats) -> Any:
 
 def reaching(P: Any, targets: Flags) -> Flags:
     """The states from which some path leads to a target. With `P.T`, those that are led to."""
-    distance = csgraph.dijkstra(P.T, indices=np.flatnonzero(targets), min_only=True, unweighted=True)
+    distance = csgraph.dijkstra(
+        P.T, indices=np.flatnonzero(targets), min_only=True, unweighted=True
+    )
     return np.isfinite(distance) if targets.any() else targets
 
 
@@ -33,6 +36,28 @@ def recurrent_classes(P: Any, leaks: Flags | None = None) -> Ints:
     if leaks is not None:
         is_closed[component[leaks]] = False
     return np.where(is_closed, np.cumsum(is_closed) - 1, -1)[component]
+
+
+def discounted_sum(
+    P: Any, discount: Floats, b: Floats, leaks: Flags, name: Callable[[int], str]
+) -> Floats:
+    """(I − P diag(discount))⁻¹b. An undiscounted loop adds nothing, provided b is zero on it."""
+    if not discount.any():
+        return b
+    P = P @ sparse.diags_array(discount)
+    if discount.max() < 1:
+        return solve_chain(P, b)
+    P.eliminate_zeros()
+    loops = recurrent_classes(P, leaks | (P.sum(1) < 1 - 1e-12)) >= 0
+    paying = loops & (np.abs(b).reshape(len(b), -1).max(1) > 1e-14 * np.abs(b).max())
+    if paying.any():
+        raise ValueError(
+            f"the policy never ends from state {name(int(paying.argmax()))}, so with gamma = 1 its "
+            "values are not finite; use a gamma below 1"
+        )
+    result = np.zeros(b.shape)
+    result[~loops] = solve_chain(P[~loops][:, ~loops], b[~loops])
+    return result
 
 
 def anchors(P: Any, classes: Ints) -> Ints:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, Ints
 
 SMALL = 300
 """Up to this many unknowns, factorising at once is the fastest way."""
@@ -22,8 +22,8 @@ def solve_chain(P: Any, b: Floats, guess: Floats | None = None) -> Floats:
     size = P.shape[0]
     if not size:
         return b.copy()
-    system = sparse.eye_array(size, format="csr") - P
-    if size > SMALL and not _is_local(P):
+    system = sparse.csr_array(sparse.eye_array(size) - P)
+    if size > SMALL and not is_local(system.indptr, system.indices, np.arange(size)):
         columns = b.reshape(size, -1).T
         solved = []
         for column in columns:
@@ -37,18 +37,23 @@ def solve_chain(P: Any, b: Floats, guess: Floats | None = None) -> Floats:
     return x + factors.solve(b - system @ x)
 
 
-def _is_local(P: Any) -> bool:
-    """Whether few states are within a few steps of any one, as in a grid and unlike a random graph."""
-    size = P.shape[0]
-    links = sparse.csr_array(P)
-    budget = 20 * np.sqrt(size) + 100
-    for origin in (size // 3, 2 * size // 3):
-        seen = frontier = np.array([origin])
-        for _ in range(int(np.log2(size))):
-            frontier = np.setdiff1d(links[frontier].indices, seen)
-            seen = np.concatenate([seen, frontier])
-            if len(seen) > min(budget, size / 2):
-                return False
+def is_local(offsets: Ints, successors: Ints, origins: Ints) -> bool:
+    """Whether few states are within a few steps of any one, as in a grid and unlike a random graph.
+
+    State s leads to `successors[offsets[s]:offsets[s + 1]]`. Two of the `origins` are tried.
+    """
+    size = len(offsets) - 1
+    most = min(20 * np.sqrt(size) + 100, size / 2)
+    for origin in origins[[len(origins) // 3, 2 * len(origins) // 3]].tolist():
+        seen, frontier = {origin}, {origin}
+        for _ in range(int(np.log2(size)) // 2 + 2):
+            reached = set()
+            for state in frontier:
+                reached.update(successors[offsets[state] : offsets[state + 1]].tolist())
+                if len(reached) > most:
+                    return False
+            frontier = reached - seen
+            seen |= frontier
     return True
 
 

@@ -3,8 +3,9 @@
 import copy
 import dataclasses
 import pickle
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import gymnasium as gym
@@ -18,7 +19,10 @@ from rl_triad.envs.world import World, make_world
 from rl_triad.mdp import FiniteMDP
 from rl_triad.mdp.tables import from_env
 
+T = TypeVar("T")
+
 DEFAULT_GAMMA = 0.99
+MEMORY = 10_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,7 +72,9 @@ class Problem:
         """Whether episodes may end. Someone else's environment gets the benefit of the doubt."""
         if self.limit or self.model is None:
             return True
-        return bool(self.model.ending.any()) if isinstance(self.model, FiniteMDP) else self.model.ends
+        return (
+            bool(self.model.ending.any()) if isinstance(self.model, FiniteMDP) else self.model.ends
+        )
 
     @property
     def draws(self) -> bool:
@@ -91,7 +97,20 @@ class Problem:
     def for_seed(self, seed: int) -> "Problem":
         if not self.draws:
             return self
-        return dataclasses.replace(self, model=self.model.for_seed(seed))  # type: ignore[union-attr]
+        model: Any = self.model
+        return self.remember(
+            ("seed", seed), lambda: dataclasses.replace(self, model=model.for_seed(seed))
+        )
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, kept for the other settings of a sweep."""
+        memory = vars(self).setdefault("_memory", {})
+        found = memory.get(key)
+        if found is None:
+            if len(memory) >= MEMORY:
+                memory.clear()
+            found = memory[key] = make()
+        return found
 
     def world(self, cap: int | None = None) -> World:
         """A simulator for compiled code. `cap` is for problems with no time limit of their own."""
@@ -118,7 +137,9 @@ class Problem:
         try:
             return cloudpickle.dumps(self.env)
         except (TypeError, pickle.PicklingError) as error:
-            raise ValueError(f"each run needs a copy of {self.name}, which failed: {error}") from None
+            raise ValueError(
+                f"each run needs a copy of {self.name}, which failed: {error}"
+            ) from None
 
     @cached_property
     def digest(self) -> str:

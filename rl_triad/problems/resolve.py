@@ -56,7 +56,9 @@ def as_mdp(source: Any) -> FiniteMDP:
     if problem.env is not None:
         return from_env(problem.env)
     if not isinstance(problem.model, FiniteMDP):
-        raise ValueError(f"{problem.name} has continuous states, and exact answers need finite ones")
+        raise ValueError(
+            f"{problem.name} has continuous states, and exact answers need finite ones"
+        )
     return problem.model
 
 
@@ -128,6 +130,8 @@ def _env_name(core: Any) -> str:
     settings = {
         name: value
         for name, value in core.spec.kwargs.items()
-        if isinstance(value, str | int | float) and name != "render_mode" and usual.get(name) != value
+        if isinstance(value, str | int | float)
+        and name != "render_mode"
+        and usual.get(name) != value
     }
     return _title(core.spec.name if core.spec.namespace == "rl_triad" else core.spec.id, settings)

@@ -73,10 +73,8 @@ def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | range) else value
 
 
-def make(cls: Any, call: Call) -> Any:
+def make(cls: type[Settings], call: Call) -> Any:
     """Call `cls` as `call` says. Settings' names ignore letter case."""
-    if not (isinstance(cls, type) and issubclass(cls, Settings)):
-        return cls(*call.args, **call.kwargs)
     what = f"setting of {cls.__name__}"
     settings = {lookup(name, cls.model_fields, what): value for name, value in call.kwargs.items()}
     if len(settings) < len(call.kwargs):

@@ -108,7 +108,7 @@ def policy(value: Any) -> NDArray[np.float64]:
     rows = np.atleast_2d(result)
     totals = rows.sum(1)
     # A terminal state's row may be empty. Whether a state is terminal is checked with the problem.
-    bad = (rows < 0).any(1) | ((np.abs(totals - 1) > 1e-6) & (totals != 0))
+    bad = (rows < 0).any(1) | ((np.abs(totals - 1) > 1e-5) & (totals != 0))
     if bad.any():
         row = bad.argmax()
         raise ValueError(f"must hold probabilities that sum to 1, but row {row} is {rows[row]}")

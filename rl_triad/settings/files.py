@@ -3,14 +3,18 @@
 import contextlib
 import json
 import os
+import re
+import tomllib
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+
+from rl_triad.settings.names import lookup
 
 PathLike = str | os.PathLike[str]
 
@@ -40,8 +44,13 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def read_arrays(path: PathLike, kind: str, newest: int) -> tuple[Any, dict[str, Any]]:
-    """The JSON header, which is stored under the name `kind`, and the arrays of an npz file."""
+def read_arrays(
+    path: PathLike, kind: str, newest: int, or_holding: tuple[str, ...] = ()
+) -> tuple[Any, dict[str, Any]]:
+    """The JSON header, which is stored under the name `kind`, and the arrays of an npz file.
+
+    A file `or_holding` those arrays needs no header.
+    """
     damaged = (EOFError, KeyError, NotImplementedError, TypeError, ValueError)
     with open(path, "rb") as file:
         try:
@@ -49,6 +58,8 @@ def read_arrays(path: PathLike, kind: str, newest: int) -> tuple[Any, dict[str, 
                 if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_UNPACKED:
                     raise ValueError(f"it unpacks to more than {MAX_UNPACKED // 10**9} GB")
                 arrays = dict(archive)
+            if or_holding and arrays.keys() >= set(or_holding):
+                return None, arrays
             header = json.loads(str(arrays.pop(kind)))
             is_newer = header["format"] > newest
         except (*damaged, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
@@ -56,3 +67,44 @@ def read_arrays(path: PathLike, kind: str, newest: int) -> tuple[Any, dict[str, 
     if is_newer:
         raise ValueError(f"{path} was saved by a later rl_triad; upgrade to open it")
     return header, arrays
+
+
+def parse_toml(text: str, newest: int) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if table.get("format", newest) not in range(newest + 1):
+        raise ValueError(f"its format, {table['format']!r:.40}, needs a later rl_triad")
+    return table
+
+
+def known_keys(table: dict[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """`table` under the known spellings of its keys."""
+    known = list(known)
+    spelled = {
+        lookup(re.sub("(?i)behaviour", "behavior", key), known, "key"): value
+        for key, value in table.items()
+    }
+    if len(spelled) < len(table):
+        raise ValueError("a key is given twice, in two spellings")
+    return spelled
+
+
+_FORMULA = re.compile(r"'*\s*(?:[=@\t\r]|[-+](?![\d.]+$))")
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` guarded by a quote, if a spreadsheet would take it for a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def without_guard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def figure_format(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if suffix not in ("png", "svg", "pdf"):
+        raise ValueError(f"a figure is saved as .png, .svg or .pdf, not as {path}")
+    return suffix

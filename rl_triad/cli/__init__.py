@@ -1,0 +1,45 @@
+"""The `rl-triad` command. Each subcommand parses, calls the library and prints."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rl_triad import __version__
+from rl_triad.cli import exact, listing, studies
+from rl_triad.cli.output import complain
+
+app = App(
+    name="rl-triad",
+    help="Run, solve and diagnose classic reinforcement learning problems.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+for _order, _command in enumerate(
+    (studies.run, studies.summary, studies.plot, studies.compare, studies.export, exact.solve)
+):
+    app.command(_command, sort_key=_order)
+app.command(listing.show, name="list", sort_key=100)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0, or 1 if some of the work failed, or 2 after a mistake."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"note: {message}")
+            return app(arguments, exit_on_error=False, print_error=False) or 0
+    except BrokenPipeError:  # As when piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (CycloptsError, MemoryError, OSError, ValueError) as error:
+        is_about_file = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}" if is_about_file else error  # type: ignore[union-attr]
+        complain(f"rl-triad: {cause or 'out of memory'}")
+        return 2
+    except KeyboardInterrupt:
+        complain("rl-triad: stopped")
+        os._exit(130)  # A thread may be deep in the compiler, which cannot be unwound.

@@ -1,0 +1,33 @@
+"""The `list` command."""
+
+import inspect
+from typing import Any
+
+from rl_triad.cli import output
+
+
+def show(*, json: output.Json = False) -> None:
+    """List the problems, agents and metrics."""
+    from rl_triad.agents.registry import built_in_agents
+    from rl_triad.envs import catalog
+    from rl_triad.results.records import METRICS
+
+    def entry(source: Any, settings: Any) -> dict[str, Any]:
+        summary = " ".join((inspect.getdoc(source) or "").split("\n\n")[0].split())
+        return {"summary": summary, "settings": list(settings)}
+
+    problems = {name: catalog.definition(name) for name in catalog.PROBLEMS}
+    sections = {
+        "problems": {n: entry(p, inspect.signature(p).parameters) for n, p in problems.items()},
+        "agents": {n: entry(agent, agent.model_fields) for n, agent in built_in_agents().items()},
+        "metrics": {name: {"summary": metric.title} for name, metric in METRICS.items()},
+    }
+    if json:
+        output.show_json(sections)
+        return
+    for title, entries in sections.items():
+        lines = [f"  {name:<22}{details['summary']}" for name, details in entries.items()]
+        output.show("\n".join([title.title(), *lines, ""]))
+    output.show(
+        "Gymnasium ids, maze files and MDP files are problems too. --json adds the settings."
+    )

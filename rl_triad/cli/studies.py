@@ -1,0 +1,297 @@
+"""Commands that run agents, and read the results."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from rl_triad.cli.output import Json, complain, show, show_json
+
+Out = Annotated[Path, Parameter(name=("--out", "-o"))]
+Score = Literal["auc", "final"]
+MAX_ROWS = 40
+
+
+def run(
+    problem: str,
+    /,
+    *,
+    agent: Annotated[list[str] | None, Parameter(name=("--agent", "-a"), json_list=False)] = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    seeds: int | None = None,
+    points: int | None = None,
+    metrics: str | None = None,
+    out: Annotated[Path | None, Parameter(name=("--out", "-o"))] = None,
+    plot: Path | None = None,
+    workers: int | None = None,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    json: Json = False,
+) -> int:
+    """Run agents on a problem, or run a study file.
+
+    Parameters
+    ----------
+    problem
+        A name from `rl-triad list`, a Gymnasium id, a maze or MDP file, or a study file.
+    agent
+        Such as Sarsa, 'QLearning(alpha=[0.1, 0.5])' or my.py:MyAgent. A list sweeps. Repeatable.
+    episodes
+        Episodes in each run.
+    steps
+        Steps in each run.
+    seeds
+        Runs of each setting; 100 by default.
+    points
+        Checkpoints in each run; 200 by default, or every episode up to 1,000.
+    metrics
+        What to record, separated by commas. The first is the one shown.
+    out
+        A folder to store the runs in. Running again does only what is missing.
+    plot
+        Also draw the learning curves to this .png, .svg or .pdf file.
+    workers
+        How many cores to use; all by default.
+    shard
+        i/n: do the i-th of n shares of the work, as in a job array.
+    scheduler
+        The address of a dask scheduler to run on.
+    dry_run
+        Only tell how many runs, how long and how much disk.
+    """
+    from rl_triad.problems import as_problem
+    from rl_triad.runner.api import Session
+    from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
+    from rl_triad.runner.study_file import is_study, read_study
+    from rl_triad.settings.files import figure_format
+
+    if plot:
+        figure_format(plot)
+    if is_study(problem):
+        changes = {"agents": agent, "episodes": episodes, "steps": steps, "seeds": seeds}
+        changes |= {"points": points, "metrics": metrics}  # type: ignore[dict-item]
+        sessions = read_study(problem, out, workers, shard, changes)
+    else:
+        if shard and not out:
+            raise ValueError("a shard needs -o, the folder in which all shards store their runs")
+        resolved = as_problem(problem)
+        if not agent:
+            raise ValueError("name an agent with -a, as in -a Sarsa; `rl-triad list` shows them")
+        count = DEFAULT_SEEDS if seeds is None else seeds
+        plan = Plan(resolved, agent, episodes, steps, count, points, metrics)
+        sessions = [Session(plan, out, workers, shard)]
+    if dry_run:
+        _show_estimates([session.estimate() for session in sessions], json)
+        return 0
+
+    tables, has_failed = [], False
+    for k, session in enumerate(sessions, 1):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table has them.
+            results = session.run(scheduler)
+        has_failed |= bool(results.failures)
+        if session.store:
+            complain(f"{session.runs_to_do:,} runs were missing from {session.store.folder}")
+        if not results.labels:
+            continue
+        tables.append(_summary(results, None, 0.1, json or bool(shard), False))
+        if not json:
+            show(f"{tables[-1]}\n" if k < len(sessions) else tables[-1])
+        if plot:
+            results.plot(path=plot.with_stem(f"{plot.stem}-{k}") if len(sessions) > 1 else plot)
+    if json:
+        _show_tables(tables, json)
+    return int(has_failed)
+
+
+def summary(
+    folder: Path,
+    /,
+    *,
+    metric: str | None = None,
+    window: float = 0.1,
+    best: bool = False,
+    all: bool = False,
+    score: Score = "auc",
+    holdout: Annotated[bool, Parameter(negative="--no-holdout")] = True,
+    json: Json = False,
+) -> None:
+    """Print a table of stored results.
+
+    Parameters
+    ----------
+    folder
+        A results folder.
+    metric
+        Which one; by default the most telling.
+    window
+        The share of checkpoints that counts as final; 0.1 by default.
+    best
+        Show the best setting of each agent, as is done unasked past 40 settings.
+    all
+        Show every setting.
+    score
+        Choose the best by the mean over all checkpoints (the default), or the final ones.
+    holdout
+        Score the best on seeds that had no say in choosing it (the default).
+    """
+    tables = [
+        _summary(results, metric, window, all or json, best, score, holdout)
+        for results in _load_all(folder)
+    ]
+    _show_tables(tables, json)
+
+
+def plot(
+    folder: Path,
+    /,
+    *,
+    out: Out = Path("plot.png"),
+    metric: str | None = None,
+    kind: Literal["curves", "sensitivity", "spread"] | None = None,
+    x: str | None = None,
+    by: str | None = None,
+    band: Literal["mean", "percentile", "tolerance", "none"] | None = None,
+    smooth: int | None = None,
+    score: Score | None = None,
+    all: bool | None = None,
+    log: Annotated[bool | None, Parameter(negative="--linear")] = None,
+    style: Literal["paper", "slides"] = "paper",
+) -> None:
+    """Draw stored results.
+
+    Parameters
+    ----------
+    folder
+        A results folder.
+    out
+        A .png, .svg or .pdf file; plot.png by default.
+    metric
+        Which one; by default the most telling.
+    kind
+        Learning curves (the default), sensitivity to a setting, or the spread over seeds.
+    x
+        Draw sensitivity to this setting, such as alpha.
+    by
+        With --x, draw a line for each value of this setting.
+    band
+        An interval of the mean (the default), or one that holds most single runs.
+    smooth
+        Average curves over this many checkpoints.
+    score
+        For sensitivity and spread: the mean over all checkpoints, or the final tenth.
+    all
+        Draw every setting, even past eight.
+    log
+        Force a logarithmic or a linear axis.
+    style
+        Slides have larger type.
+    """
+    options = {"x": x, "by": by, "band": band, "smooth": smooth, "score": score, "log": log}
+    given = {k: v for k, v in (options | {"every_setting": all}).items() if v is not None}
+    results = _load(folder)
+    for note in results.notes:
+        complain(f"note: {note}")
+    results.plot(metric, out, kind=kind, style=style, **given)
+    show(f"wrote {out}")
+
+
+def compare(
+    folder: Path,
+    /,
+    *,
+    metric: str | None = None,
+    baseline: str | None = None,
+    score: Score = "auc",
+    window: float = 0.1,
+    json: Json = False,
+) -> None:
+    """Tell which differences between agents are real.
+
+    Parameters
+    ----------
+    folder
+        A results folder.
+    metric
+        Which one; by default the most telling.
+    baseline
+        Compare all to this label, rather than each to each.
+    score
+        The mean over all checkpoints (the default), or the final ones.
+    window
+        The share of checkpoints that counts as final; 0.1 by default.
+    """
+    _show_tables([r.compare(metric, baseline, score, window) for r in _load_all(folder)], json)
+
+
+def export(folder: Path, /, *, out: Out = Path("runs.csv")) -> None:
+    """Write stored results as CSV, a row for each run and checkpoint.
+
+    Parameters
+    ----------
+    folder
+        A results folder.
+    out
+        The file to write; runs.csv by default.
+    """
+    results = _load(folder)
+    for note in results.notes:
+        complain(f"note: {note}")
+    results.to_csv(out)
+    show(f"wrote {out}")
+
+
+def _load(folder: Path) -> Any:
+    from rl_triad.results import load
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return load(folder)
+
+
+def _load_all(folder: Path) -> list[Any]:
+    """A study of several problems has a folder for each."""
+    inner = [] if (folder / "studies").exists() else sorted(folder.glob("*/studies"))
+    return [_load(path.parent) for path in inner] or [_load(folder)]
+
+
+def _summary(
+    results: Any,
+    metric: str | None,
+    window: float,
+    every_setting: bool,
+    best: bool,
+    score: str = "auc",
+    holdout: bool = True,
+) -> Any:
+    if best or (len(results.labels) > MAX_ROWS and not every_setting):
+        holdout &= min(map(len, results.seeds.values())) > 1
+        diverged = sum(bool(flags.any()) for flags in results.diverged.values())
+        results.notes.append(
+            f"{diverged:,} of {len(results.labels):,} settings diverged on some seed"
+        )
+        results = results.best_of_each(metric, score, window, holdout)
+    return results.summary(metric, window)
+
+
+def _show_tables(tables: list[Any], json: bool) -> None:
+    if json:
+        found = [table.as_dict() for table in tables]
+        show_json(found[0] if len(found) == 1 else found)
+    else:
+        show("\n\n".join(map(str, tables)))
+
+
+def _show_estimates(estimates: list[Any], json: bool) -> None:
+    if json:
+        found = [estimate._asdict() for estimate in estimates]
+        show_json(found[0] if len(found) == 1 else found)
+        return
+    for e in estimates:
+        minutes = e.seconds / 60
+        time = f"{e.seconds:.1f} s" if minutes < 2 else f"{minutes:,.0f} min"
+        show(
+            f"{e.problem}: {e.settings:,} settings, {e.runs:,} runs, of which {e.runs_to_do:,} to do: "
+            f"about {time} on {e.workers} cores, and {e.disk_bytes / 1e6:,.1f} MB of disk"
+        )

@@ -1,0 +1,182 @@
+"""A model as a table with one row for each outcome, as a spreadsheet saves it."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rl_triad.mdp.finite import FiniteMDP
+from rl_triad.mdp.named import NamedModel, Row, named_rows, tidy, written_name
+from rl_triad.settings.files import spreadsheet_text, without_guard
+from rl_triad.settings.names import find, folded, unknown
+
+REQUIRED = ("state", "action", "next_state", "probability", "reward")
+OPTIONAL = ("terminated", "reward_sd", "start", "gamma")
+
+_ALIASES = {
+    "next": "next_state",
+    "prob": "probability",
+    "done": "terminated",
+    "terminal": "terminated",
+}
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True)
+_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0", ""), False)
+_HEADER_SEARCH = 100
+"""The header is within this many lines of the top."""
+
+
+def read_csv(text: str, source: str) -> FiniteMDP | None:
+    """The model, or None if `text` has no header and so may be a maze."""
+    try:
+        header = _find_header(text)
+        return None if header is None else _read(text, *header)
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{source}: {error}") from None
+
+
+def _column(cell: str) -> str | None:
+    return find(cell, REQUIRED + OPTIONAL) or _ALIASES.get(folded(cell))
+
+
+def _find_header(text: str) -> tuple[int, str] | None:
+    lines = text[:100_000].splitlines()[:_HEADER_SEARCH]
+    hits, number, separator = max(
+        (
+            (
+                sum(_column(cell.strip(' "#')) in REQUIRED for cell in line.split(mark)),
+                -number,
+                mark,
+            )
+            for number, line in enumerate(lines)
+            for mark in ",;\t|"
+        ),
+        default=(0, 0, ""),
+    )
+    if hits >= 2:
+        return -number, separator
+    if any(re.search(r"\d[,;\t].*\d", line) and "=" not in line for line in lines[1:]):
+        raise ValueError(f"a table needs a header row with the columns {', '.join(REQUIRED)}")
+    return None
+
+
+def _records(text: str, skip: int, separator: str) -> Iterator[tuple[str, dict[str, str]]]:
+    body = io.StringIO("\n".join(text.splitlines()[skip:]))
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
+    titles = [cell.strip(" #") for cell in next(reader)]
+    columns = [_column(title) for title in titles]
+    for title, column in zip(titles, columns, strict=True):
+        # Notes may sit in columns of their own, but a misspelt column must not pass for one.
+        hint = unknown(title, set(REQUIRED + OPTIONAL) - set(columns), "column")
+        if column is None and "did you mean" in hint:
+            raise ValueError(f"line {skip + 1}: {hint}")
+        if column and columns.count(column) > 1:
+            raise ValueError(f"line {skip + 1}: there are two {column} columns")
+    if missing := [name for name in REQUIRED if name not in columns]:
+        raise ValueError(f"line {skip + 1}: the header has no {' or '.join(missing)} column")
+    for raw in reader:
+        cells, place = [cell.strip() for cell in raw], f"line {skip + reader.line_num}"
+        is_note = sum(map(bool, cells)) == 1 and cells[0].startswith("#")
+        if not any(cells) or cells == titles or is_note or re.fullmatch(r"[-: ]+", "".join(cells)):
+            continue
+        if any(cells[len(columns) :]):
+            raise ValueError(
+                f"{place}: there are more cells than columns; is a decimal comma splitting a number?"
+            )
+        cells += [""] * (len(columns) - len(cells))
+        record = {column: cell for column, cell in zip(columns, cells, strict=False) if column}
+        if empty := [name for name in REQUIRED if not record[name]]:
+            raise ValueError(f"{place}: {empty[0]} is empty")
+        yield place, record
+
+
+def _read(text: str, skip: int, separator: str) -> FiniteMDP:
+    records = list(_records(text, skip, separator))
+    numeric = {cells[name] for _, cells in records for name in ("probability", "reward")}
+    marks = {mark for cell in numeric if (mark := _evident_decimal_mark(cell))}
+    usual = "." if separator == "," else None
+    decimal_mark = marks.pop() if len(marks) == 1 else usual
+    number = cache(lambda cell: _number(cell, decimal_mark))
+    name = cache(lambda cell: tidy(without_guard(cell)))
+
+    rows, start, gammas = [], {}, set()
+    for place, cells in records:
+        try:
+            row = Row(
+                place,
+                *(name(cells[column]) for column in REQUIRED[:3]),
+                *(number(cells[column]) for column in REQUIRED[3:]),  # type: ignore[arg-type]
+                _truth(cells["terminated"]) if "terminated" in cells else None,
+                number(cells.get("reward_sd") or "0"),
+            )
+            rows.append(row)
+            if cells.get("start"):
+                start[row.state] = number(cells["start"])
+            if cells.get("gamma"):
+                gammas.add(number(cells["gamma"]))
+            if len(gammas) > 1:
+                raise ValueError("gamma differs from an earlier row's")
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
+    model = NamedModel(rows)
+    distribution = np.zeros(len(model.states))
+    distribution[[model.states[state] for state in start]] = list(start.values())
+    return model.build(start=distribution if start else None, gamma=min(gammas, default=None))
+
+
+def _truth(cell: str) -> bool:
+    if tidy(cell).lower() not in _TRUTHS:
+        raise ValueError(f"terminated must be true or false, not {cell[:40]!r}")
+    return _TRUTHS[tidy(cell).lower()]
+
+
+def _evident_decimal_mark(cell: str) -> str | None:
+    """The mark in 0,125 or 2.5 can only be a decimal one; that in 1,250 could group thousands."""
+    marks = re.findall(r"[.,]", cell)
+    if not marks or re.fullmatch(r"\D*[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*\D*", cell):
+        return None
+    return marks[-1]
+
+
+def _number(cell: str, usual_mark: str | None) -> float:
+    text = re.sub(r"[\s'$€£]", "", cell).replace("−", "-").replace("–", "-")
+    text = re.sub(r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2", text)
+    mark = _evident_decimal_mark(text) or usual_mark
+    if mark is None and re.search("[.,]", text):
+        raise ValueError(f"{cell!r} could hold a decimal mark or a thousands separator")
+    grouping = "," if mark == "." else "."
+    try:
+        if re.search(rf"\{grouping}(?!\d{{3}}(\D|$))", text):
+            raise ValueError
+        top, slash, bottom = text.replace(grouping, "").replace(",", ".").partition("/")
+        value = float(top.removesuffix("%")) / (100 if top.endswith("%") else 1)
+        value /= float(bottom) if slash else 1
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{cell[:40]!r} is not a finite number")
+    return value
+
+
+def write_csv(mdp: FiniteMDP) -> str:
+    for name in ("features", "target", "behavior", "initial"):
+        if getattr(mdp, name) is not None:
+            raise ValueError(
+                f"a CSV file cannot hold this model's {name}; save it as .toml or .npz"
+            )
+    rows: list[list[Any]] = named_rows(mdp)
+    if not mdp.allowed[0].all():  # Rows that never happen still fix the order of the actions.
+        first = rows[0][0]
+        rows[:0] = [[first, mdp.action_name(a), first, 0, 0, False, 0] for a in range(mdp.actions)]
+    start = {written_name(mdp, state): mdp.start[state] for state in np.flatnonzero(mdp.start)}
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(REQUIRED + OPTIONAL)
+    for k, row in enumerate(rows):
+        extras = start.pop(row[0], None), None if k else mdp.gamma
+        writer.writerow([*map(spreadsheet_text, row[:3]), *row[3:], *extras])
+    return text.getvalue()

@@ -1,0 +1,73 @@
+"""Policy iteration for average reward, on any chains (Puterman 1994, section 9.2).
+
+An episode that has ended earns 0 a step from then on.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_triad.compiled import Floats, Ints
+from rl_triad.mdp import FiniteMDP
+from rl_triad.planning.chains import anchors, recurrent_classes, stationary
+from rl_triad.planning.linear import solve_chain
+from rl_triad.planning.operators import backup
+from rl_triad.planning.policy_iteration import chain_of
+from rl_triad.planning.solution import ROUNDING
+
+
+class Round(NamedTuple):
+    actions: Ints
+    gain: Floats
+    bias: Floats
+    q: Floats
+    residual: float
+
+
+def gain_and_bias(mdp: FiniteMDP, actions: Ints) -> tuple[Floats, Floats]:
+    """g = Pg and h = r − g + Ph, with h averaging 0 over each closed class."""
+    P, r = chain_of(mdp, actions)
+    classes = recurrent_classes(P, mdp.ending[np.arange(mdp.states), actions] > 0)
+    closed, transient = classes >= 0, classes < 0
+    gain, bias = np.zeros(mdp.states), np.zeros(mdp.states)
+    if closed.any():
+        share = stationary(P, classes)
+
+        def class_mean(values: Floats) -> Floats:
+            return np.bincount(classes[closed], (share * values)[closed])[classes[closed]]
+
+        gain[closed] = class_mean(r)
+        free = closed.copy()
+        free[anchors(P, classes)] = False
+        bias[free] = solve_chain(P[free][:, free], (r - gain)[free])
+        bias[closed] -= class_mean(bias)
+    inner = P[transient][:, transient]
+    if classes.max() == 0 and not mdp.ending.any():
+        gain[:] = gain[closed][0]
+    else:
+        gain[transient] = solve_chain(inner, (P @ gain)[transient])
+    bias[transient] = solve_chain(inner, (r - gain + P @ bias)[transient])
+    return gain, bias
+
+
+def rounds(mdp: FiniteMDP, actions: Ints) -> Iterator[Round]:
+    states = np.arange(mdp.states)
+    scale = np.abs(mdp.mean_reward).max()
+    seen = set()
+    while (key := hash(actions.tobytes())) not in seen:
+        seen.add(key)
+        gain, bias = gain_and_bias(mdp, actions)
+        next_gain = np.where(
+            mdp.allowed, (mdp.transitions @ gain).reshape(-1, mdp.actions), -np.inf
+        )
+        keeps_gain = next_gain >= next_gain.max(1, keepdims=True) - 1e-12 * scale
+        q = backup(mdp, bias, 1.0) - gain[:, None]
+        candidates = np.where(keeps_gain, q, -np.inf)
+        residual = np.abs(candidates.max(1) - bias).max() + np.abs(next_gain.max(1) - gain).max()
+        yield Round(actions, gain, bias, q, residual)
+        # Raise the gain first; only where that is done can the bias be compared.
+        worse = ~keeps_gain[states, actions]
+        if not worse.any():
+            worse = candidates.max(1) > q[states, actions] + ROUNDING * (scale + np.abs(bias).max())
+        actions = np.where(worse, candidates.argmax(1), actions)

@@ -1,0 +1,305 @@
+"""Figures of results: learning curves, sensitivity to a setting, and the spread over seeds."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from rl_triad.compiled import Floats
+from rl_triad.plots.style import BLACK, axes, heading, legend, literal, look
+from rl_triad.results import Results, statistics
+from rl_triad.results.records import METRICS
+from rl_triad.results.reports import FEW_SEEDS, MANY_SETTINGS, caveats, scores
+from rl_triad.settings import checks
+from rl_triad.settings.files import PathLike
+from rl_triad.settings.names import lookup
+
+_BAND_WORDS = {
+    "mean": "{:.0%} confidence interval of the mean",
+    "percentile": "middle {:.0%} of the seeds",
+    "tolerance": "holds 90% of runs, with {:.0%} confidence",
+}
+_HUGE = 1e200
+"""Matplotlib's own arithmetic overflows on larger numbers, which are far off any axis."""
+
+
+def plot(
+    results: Results,
+    metric: str | None = None,
+    path: PathLike | None = None,
+    *,
+    kind: str | None = None,
+    **options: Any,
+) -> Axes:
+    """`kind` is "curves", "sensitivity" (the default when `x` is given) or "spread"."""
+    kinds: dict[str, Any] = {
+        "curves": learning_curves,
+        "sensitivity": sensitivity,
+        "spread": spread,
+    }
+    kind = kind or ("sensitivity" if "x" in options else "curves")
+    draw = kinds[checks.checked("kind", checks.one_of(*kinds), kind)]
+    known = draw.__kwdefaults__
+    named = {lookup(name, known, f"option of a {kind} plot"): v for name, v in options.items()}
+    return draw(results, metric, path, **named)
+
+
+def learning_curves(
+    results: Results,
+    metric: str | None = None,
+    path: PathLike | None = None,
+    *,
+    band: str = "mean",
+    confidence: float = 0.95,
+    smooth: int = 1,
+    every_setting: bool = False,
+    log: bool | None = None,
+    ax: Axes | None = None,
+    style: str = "paper",
+) -> Axes:
+    """The mean over seeds, with a band. Of many settings, the best of each agent is drawn."""
+    metric = results.metric(metric)
+    band = checks.checked("band", checks.one_of(*statistics.BANDS), band)
+    smooth = checks.checked("smooth", checks.whole(1), smooth)
+    confidence = checks.checked("confidence", checks.fraction, confidence)
+    results, choice = _few(results, metric, every_setting)
+    with axes(ax, path, style) as ax:
+        handles, labels, means, steady = [], [], [], []
+        for k, label in enumerate(results.having(metric)):
+            curves = results.filled(label, metric)
+            shown = statistics.smoothed(curves, smooth)
+            interval = statistics.band(shown, band, confidence)
+            handles.append(_draw_curve(ax, results.x, shown, interval, METRICS[metric].is_error, k))
+            labels.append(", ".join([label, *caveats(results, label, metric, curves)]))
+            means.append(interval.mean)
+            if not results.diverged[label].any():
+                steady.append(interval.mean)
+        optimum = _draw_optimum(ax, results, metric, handles, labels)
+        _set_range(ax, metric, np.array(means), np.array(steady), optimum, log)
+        ax.set(xlabel=f"{results.unit.title()}s", ylabel=METRICS[metric].title)
+        ax.set_xlim(0, results.x[-1])
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        ax.grid(axis="y")
+        method = _method(results, band, confidence)
+        method += f"; smoothed over {smooth // 2 * 2 + 1} points" * (smooth > 1)
+        heading(ax, results.problem, "\n".join([method, *choice]))
+        legend(ax, handles, labels)
+    return ax
+
+
+def sensitivity(
+    results: Results,
+    metric: str | None = None,
+    path: PathLike | None = None,
+    *,
+    x: str = "alpha",
+    by: str | None = None,
+    score: str = "auc",
+    window: float = 0.1,
+    log: bool | None = None,
+    ax: Axes | None = None,
+    style: str = "paper",
+) -> Axes:
+    """The score against the setting `x`: a line for each agent, and each value of the setting `by`.
+
+    Where other settings vary too, each point is the best of them, scored on held-out seeds.
+    """
+    metric = results.metric(metric)
+    names = list(dict.fromkeys(name for s in results.settings.values() for name in s.values))
+    x, by = lookup(x, names, "setting"), by and lookup(by, names, "setting")
+    lines: dict[str, dict[float, list[str]]] = {}
+    for label in results.having(metric):
+        setting = results.settings[label]
+        if type(setting.values.get(x)) in (int, float):
+            name = setting.agent + (
+                f", {by} = {setting.values[by]}" if by in setting.values else ""
+            )
+            lines.setdefault(name, {}).setdefault(setting.values[x], []).append(label)
+    if not lines:
+        raise ValueError(f"no agent has a number for {x}")
+    chooses = any(len(labels) > 1 for points in lines.values() for labels in points.values())
+
+    with axes(ax, path, style) as ax:
+        handles, labels, heights, has_diverged = [], [], [], False
+        for k, (name, points) in enumerate(lines.items()):
+            places = np.array(sorted(points))
+            found = [_point(results.select(points[at]), metric, score, window) for at in places]
+            mean, low, high, diverged = np.array(found).T
+            mean, low, high = (np.where(diverged, np.nan, v) for v in (mean, low, high))
+            handles += ax.plot(places, mean, marker="o", markersize=3.5, **look(k))
+            ax.fill_between(places, low, high, color=look(k)["color"], alpha=0.2, linewidth=0)
+            failed = places[diverged > 0]
+            ax.plot(
+                failed, np.full(len(failed), 0.985 - 0.02 * (k % 12)), "x", markersize=5,
+                color=look(k)["color"], transform=ax.get_xaxis_transform(),
+            )  # fmt: skip
+            labels.append(name)
+            heights += mean[np.isfinite(mean)].tolist()
+            has_diverged |= bool(len(failed))
+        if has_diverged:
+            handles += ax.plot([], [], "x", color=BLACK)
+            labels.append("some seeds diverged")
+        everywhere = np.array([at for points in lines.values() for at in points])
+        if everywhere.min() > 0 and everywhere.max() > 20 * everywhere.min():
+            ax.set_xscale("log", base=2 if not (np.log2(everywhere) % 1).any() else 10)
+        is_wide = bool(heights) and 0 < 30 * min(heights) < max(heights)
+        if is_wide if log is None else log:
+            ax.set_yscale("log")
+        if heights and METRICS[metric].is_error:
+            top = min(max(heights), 100 * float(np.median(heights)))
+            bottom = min(heights) / 1.2 if ax.get_yscale() == "log" else 0
+            ax.set_ylim(bottom, top * (1.5 if bottom else 1.2) or None)
+        ax.set(xlabel=literal(x), ylabel=_score_title(results, metric, score, window))
+        ax.grid(axis="y")
+        choice = ["each point is the best of the other settings, on held-out seeds"] * chooses
+        heading(ax, results.problem, "\n".join([_method(results, "mean", 0.95, False), *choice]))
+        legend(ax, handles, labels)
+    return ax
+
+
+def spread(
+    results: Results,
+    metric: str | None = None,
+    path: PathLike | None = None,
+    *,
+    score: str = "auc",
+    window: float = 0.1,
+    every_setting: bool = False,
+    log: bool | None = None,
+    ax: Axes | None = None,
+    style: str = "paper",
+) -> Axes:
+    """Each seed's score as a dot, with the median and quartiles."""
+    metric = results.metric(metric)
+    results, choice = _few(results, metric, every_setting)
+    labels = results.having(metric)
+    with axes(ax, path, style, (6.4, 1.6 + 0.7 * len(labels))) as ax:
+        extremes = []
+        for k, label in enumerate(labels):
+            values = scores(results, label, metric, score, window)
+            finite = values[np.abs(values) < _HUGE]
+            jitter = 0.4 * (np.arange(len(finite)) * 0.618034 % 1 - 0.5)
+            faint = min(0.8, max(0.1, 10 / len(values) ** 0.6))
+            ax.scatter(finite, k + jitter, 9, look(k)["color"], alpha=faint, linewidths=0)
+            if len(finite) == len(values):
+                low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+                ax.plot([low, high], [k, k], "-", [median], [k], "|", color=BLACK, markersize=14)
+            name = ", ".join([label, *caveats(results, label, metric)])
+            ax.text(
+                0.01, k - 0.3, literal(name, 90), size="small", transform=ax.get_yaxis_transform()
+            )
+            extremes += [finite.min(), finite.max()] if len(finite) else []
+        if (bool(extremes) and 0 < 100 * min(extremes) < max(extremes)) if log is None else log:
+            ax.set_xscale("log")
+        ax.set(yticks=[], ylim=(len(labels) - 0.6, -0.65))
+        ax.set_xlabel(_score_title(results, metric, score, window))
+        ax.spines["left"].set_visible(False)
+        method = f"one dot for each of {_seeds(results)}; median and quartiles in black"
+        heading(ax, results.problem, "\n".join([method, *choice]))
+    return ax
+
+
+def _few(results: Results, metric: str, every_setting: bool) -> tuple[Results, list[str]]:
+    if every_setting or len(results.having(metric)) <= MANY_SETTINGS:
+        return results, []
+    holdout = min(map(len, results.seeds.values())) > 1
+    chosen = results.best_of_each(metric, holdout=holdout)
+    return chosen, [note for note in chosen.notes if note.startswith("the best")][-1:]
+
+
+def _point(results: Results, metric: str, score: str, window: float) -> tuple[float, ...]:
+    holdout = len(results.labels) > 1 and min(map(len, results.seeds.values())) > 1
+    best = results.best(metric, score, window, holdout)
+    return best.mean, best.low, best.high, best.diverged
+
+
+def _draw_curve(
+    ax: Axes, x: Any, curves: Floats, interval: statistics.Interval, is_error: bool, k: int
+) -> Any:
+    def drawable(values: Floats) -> Floats:
+        return np.where(np.abs(values) < _HUGE, values, np.nan)
+
+    mean, low, high = map(drawable, interval)
+    color = look(k)["color"]
+    if 1 < len(curves) < FEW_SEEDS:
+        single = [np.column_stack([x, run]) for run in drawable(curves)]
+        ax.add_collection(LineCollection(single, colors=color, alpha=0.25, linewidths=0.5))
+    if is_error:
+        low = np.maximum(low, drawable(curves.min(0)))
+    if len(curves) > 1:
+        ax.fill_between(x, low, high, color=color, alpha=0.25, linewidth=0)
+    is_partial = np.isnan(curves).any(0)
+    marker = "o" if len(x) == 1 else None
+    (line,) = ax.plot(x, np.where(is_partial, np.nan, mean), marker=marker, **look(k))
+    if (
+        is_partial.any()
+    ):  # The mean of only those runs that have a value must not pass for the whole.
+        ax.plot(x, mean, color=color, linestyle=":", linewidth=1)
+    drawn = np.flatnonzero(np.isfinite(mean))
+    if len(drawn) and drawn[-1] < len(x) - 1:
+        ax.plot(x[drawn[-1]], mean[drawn[-1]], "x", color=color)
+    return line
+
+
+def _draw_optimum(
+    ax: Axes, results: Results, metric: str, handles: list[Any], labels: list[str]
+) -> float | None:
+    optimum = results.optima.get(metric)
+    if optimum is not None:
+        handles.append(ax.axhline(optimum, color=BLACK, linestyle=(0, (4, 3)), linewidth=0.9))
+        labels.append(f"optimal policy ({optimum:.4g})")
+    return optimum
+
+
+def _set_range(
+    ax: Axes, metric: str, means: Floats, steady: Floats, optimum: float | None, log: bool | None
+) -> None:
+    finite = means[np.abs(means) < _HUGE]
+    if not finite.size:
+        return
+    if METRICS[metric].is_error or log:
+        above = finite[finite > 0]
+        first = np.nanmax(np.where(np.isfinite(means[:, 0]), means[:, 0], 0)) or finite.max()
+        is_wide = above.size > 0 and (above.max() > 30 * first or above.max() > 300 * above.min())
+        if above.size and ((is_wide or len(steady) < len(means)) if log is None else log):
+            ax.set_yscale("log")
+            # A diverging curve leaves by the top, so that the others can still be told apart.
+            top = min(above.max(), max(1e7 * first, np.nanmax(steady, initial=0)))
+            ax.set_ylim(max(above.min(), 1e-16 * top) / 1.5, 1.5 * top)
+        else:
+            ax.set_ylim(0, max(ax.get_ylim()[1], 1.05 * finite.max()) if finite.max() else 1)
+        return
+    # The first few episodes can be so bad that they would flatten all that follows.
+    later = means[:, means.shape[1] // 20 :]
+    later = np.append(later[np.abs(later) < _HUGE], [] if optimum is None else [optimum])
+    if later.size and np.ptp(finite) > 4 * np.ptp(later):
+        reach = max(0.4 * np.ptp(later), 0.02 * np.ptp(finite))
+        low = max(later.min() - reach, min(finite.min(), later.min()))
+        high = min(later.max() + reach, max(finite.max(), later.max()))
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
+
+
+def _seeds(results: Results) -> str:
+    counts = sorted({len(seeds) for seeds in results.seeds.values()})
+    amount = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
+    return f"{amount} seed{'s' * (counts[-1] > 1)}"
+
+
+def _method(results: Results, band: str, confidence: float, draws_seeds: bool = True) -> str:
+    most = max(map(len, results.seeds.values()))
+    if most == 1:
+        return "1 seed, so no band"
+    words = [
+        f"mean of {_seeds(results)}" + ", each drawn thin" * (draws_seeds and most < FEW_SEEDS)
+    ]
+    if band != "none":
+        words.append("band: " + _BAND_WORDS[band].format(confidence))
+    return "; ".join(words)
+
+
+def _score_title(results: Results, metric: str, score: str, window: float) -> str:
+    span = "all" if score == "auc" else f"the last {window:.0%} of"
+    return f"{METRICS[metric].title},\nmean over {span} {results.unit}s"

@@ -1,0 +1,250 @@
+"""Summaries, choices and comparisons. A seed is the unit of evidence throughout."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rl_triad.compiled import Floats, Ints
+from rl_triad.results.records import METRICS
+from rl_triad.results.statistics import t_interval
+from rl_triad.results.table import Table, with_margin
+from rl_triad.settings import checks
+from rl_triad.settings.names import lookup
+
+if TYPE_CHECKING:
+    from rl_triad.results.results import Results
+
+MANY_SETTINGS = 8
+"""Past this many, figures and comparisons show the best of each agent."""
+FEW_SEEDS = 30
+
+
+def scores(results: Results, label: str, metric: str, score: str, window: float) -> Floats:
+    """One number for each seed: its mean over all checkpoints, or over the final ones."""
+    return _scores(results.filled(label, metric), _first_point(results, score, window))
+
+
+def _first_point(results: Results, score: str, window: float) -> int:
+    if checks.checked("score", checks.one_of("auc", "final"), score) == "auc":
+        return 0
+    points = len(results.x)
+    return points - max(1, round(points * checks.checked("window", checks.fraction, window)))
+
+
+def _scores(curves: Floats, first: int) -> Floats:
+    with np.errstate(all="ignore"):
+        means = curves[:, first:].mean(1)
+        if np.isnan(means).any():
+            means = np.nansum(curves[:, first:], 1) / (~np.isnan(curves[:, first:])).sum(1)
+    return means
+
+
+def caveats(results: Results, label: str, metric: str, curves: Floats | None = None) -> list[str]:
+    """What a setting's mean would hide."""
+    count, found = len(results.seeds[label]), []
+    if diverged := results.diverged[label].sum():
+        found.append(f"{diverged:,} of {count:,} diverged")
+    if METRICS[metric].missing:
+        curves = results.filled(label, metric) if curves is None else curves
+        if missing := np.isnan(curves[:, -1]).sum():
+            found.append(f"{missing:,} of {count:,} {METRICS[metric].missing}")
+    return found
+
+
+def summary(results: Results, metric: str, window: float) -> Table:
+    first, x = _first_point(results, "final", window), results.x
+    since = x[first - 1] + 1 if first else 1
+    rows, cells = [], []
+    for label in results.having(metric):
+        curves = results.filled(label, metric)
+        both = t_interval(np.column_stack([_scores(curves, 0), _scores(curves, first)]))
+        (mean, final), low, high = (np.asarray(part).tolist() for part in both)
+        remarks = caveats(results, label, metric, curves)
+        if cut := int(results.cut[label].sum()):
+            remarks.append(f"{cut:,} endless episodes cut")
+        rows.append(
+            {
+                "label": label,
+                "metric": metric,
+                "seeds": len(curves),
+                "mean": mean,
+                "mean_low": low[0],
+                "mean_high": high[0],
+                "final": final,
+                "final_low": low[1],
+                "final_high": high[1],
+                "diverged": int(results.diverged[label].sum()),
+                "unfinished": int(np.isnan(curves[:, -1]).sum()),
+                "cut": cut,
+            }
+        )
+        shown = with_margin(mean, high[0] - mean), with_margin(final, high[1] - final)
+        cells.append([label, f"{len(curves):,}", *shown, ", ".join(remarks)])
+    header = ["agent", "seeds", f"all {results.unit}s", f"{since:,} to {x[-1]:,}", ""]
+    notes = [*results.notes, *_few_seeds(min(len(results.seeds[row[0]]) for row in cells))]
+    notes += [f"{label} failed: {message}" for label, message in results.failures.items()]
+    title = f"{results.problem}: {METRICS[metric].title}, mean ± 95% interval over seeds"
+    return Table(title, rows, [header, *cells], notes)
+
+
+def _few_seeds(count: int) -> list[str]:
+    warning = (
+        f"with {count} seeds, intervals of skewed results are too narrow; use {FEW_SEEDS} or more"
+    )
+    return [warning] if 1 < count < FEW_SEEDS else []
+
+
+@dataclass(frozen=True)
+class Best:
+    label: str
+    settings: dict[str, Any]
+    metric: str
+    mean: float
+    low: float
+    high: float
+    seeds: Ints
+    """Those that the score is from."""
+    diverged: int
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        score = with_margin(self.mean, self.high - self.mean)
+        return "\n".join([f"{self.label}: {self.metric} {score}", *self.notes])
+
+
+def best(results: Results, metric: str, score: str, window: float, holdout: bool) -> Best:
+    labels = results.having(metric)
+    choosing, reporting, protocol = _split(results, labels, holdout)
+    label, notes = _winner(results, labels, metric, score, window, choosing)
+    values = scores(results, label, metric, score, window)[np.isin(results.seeds[label], reporting)]
+    mean, low, high = map(float, t_interval(values))
+    diverged = int(results.diverged[label].sum())
+    notes = [protocol, *notes, *caveats(results, label, metric)]
+    settings = results.settings[label].values
+    return Best(label, settings, metric, mean, low, high, reporting, diverged, notes)
+
+
+def best_of_each(
+    results: Results, metric: str, score: str, window: float, holdout: bool
+) -> Results:
+    families: dict[str, list[str]] = {}
+    for label in results.having(metric):
+        families.setdefault(results.settings[label].agent, []).append(label)
+    if all(len(labels) == 1 for labels in families.values()):
+        return results
+    choosing, reporting, protocol = _split(results, results.having(metric), holdout)
+    winners = dict(_winner(results, f, metric, score, window, choosing) for f in families.values())
+    chosen = results.select(winners, reporting)
+    chosen.notes += [f"the best setting of each agent, {protocol}"]
+    for label, notes in winners.items():
+        hidden = caveats(results, label, metric) if holdout else []
+        chosen.notes += [f"{label}: {note}" for note in (*notes, *hidden)]
+    return chosen
+
+
+def _split(results: Results, labels: list[str], holdout: bool) -> tuple[Ints, Ints, str]:
+    seeds = reduce(np.intersect1d, (results.seeds[label] for label in labels))
+    if len(seeds) < 1 + holdout:
+        raise ValueError(
+            "choosing needs two seeds that all settings have run, or one with holdout=False"
+        )
+    if not holdout:
+        return seeds, seeds, f"chosen and scored on the same {len(seeds)} seeds, which flatters it"
+    choosing, reporting = np.split(seeds, [len(seeds) // 2])
+    return (
+        choosing,
+        reporting,
+        f"chosen on {len(choosing)} seeds and scored on {len(reporting)} others",
+    )
+
+
+def _winner(
+    results: Results, labels: list[str], metric: str, score: str, window: float, seeds: Ints
+) -> tuple[str, list[str]]:
+    def badness(label: str) -> tuple[float, float, float]:
+        values = scores(results, label, metric, score, window)[np.isin(results.seeds[label], seeds)]
+        mean = float(_scores(values[None], 0)[0]) * (-1 if METRICS[metric].higher_is_better else 1)
+        # Diverging on any seed at all counts: no one would choose such a setting knowingly.
+        return (
+            results.diverged[label].mean(),
+            np.isnan(values).mean(),
+            np.nan_to_num(mean, nan=np.inf),
+        )
+
+    label = min(labels, key=badness)
+    winner = results.settings[label]
+    family = [
+        s.values for s in map(results.settings.__getitem__, labels) if s.agent == winner.agent
+    ]
+    notes = []
+    for name, value in winner.values.items():
+        tried = {other[name] for other in family if type(other.get(name)) in (int, float)}
+        is_natural_limit = value == 0 or (value == 1 and name in ("lam", "epsilon", "gamma"))
+        if len(tried) > 1 and value in (min(tried), max(tried)) and not is_natural_limit:
+            notes.append(
+                f"{name} = {value:g} is at the edge of the grid; a better one may lie beyond"
+            )
+    return label, notes
+
+
+def compare(
+    results: Results, metric: str, baseline: str | None, score: str, window: float
+) -> Table:
+    if baseline is None and len(results.having(metric)) > MANY_SETTINGS:
+        is_mixed = len({setting.agent for setting in results.settings.values()}) > 1
+        if not is_mixed:
+            raise ValueError(
+                "these are many settings of one agent; name a baseline, or ask for the best"
+            )
+        results = best_of_each(results, metric, score, window, holdout=True)
+    labels = results.having(metric)
+    if len(labels) < 2:
+        raise ValueError("comparing needs two settings or more")
+    pairs = list(itertools.combinations(labels, 2))
+    if baseline is not None:
+        named = [label for label in labels if results.settings[label].agent == baseline]
+        baseline = named[0] if len(named) == 1 else lookup(baseline, labels, "label")
+        pairs = [(label, baseline) for label in labels if label != baseline]
+    values = {label: scores(results, label, metric, score, window) for label in labels}
+    rows, cells = [], []
+    for pair in pairs:
+        seeds, *places = np.intersect1d(*(results.seeds[k] for k in pair), return_indices=True)
+        with np.errstate(invalid="ignore"):
+            differences = values[pair[0]][places[0]] - values[pair[1]][places[1]]
+        mean = low = high = np.nan
+        if len(seeds) and not np.isnan(differences).any():
+            mean, low, high = map(float, t_interval(differences, 1 - 0.05 / len(pairs)))
+        remarks = [f"{k}: {note}" for k in pair for note in caveats(results, k, metric)]
+        is_clear = low > 0 or high < 0
+        better = pair[(mean > 0) != METRICS[metric].higher_is_better] if is_clear else None
+        rows.append(
+            {
+                "first": pair[0],
+                "second": pair[1],
+                "seeds": len(seeds),
+                "difference": mean,
+                "low": low,
+                "high": high,
+                "better": better,
+                "remarks": remarks,
+            }
+        )
+        verdict = f"{'first' if better == pair[0] else 'second'} is better" if better else "unclear"
+        cells.append(
+            [
+                " − ".join(pair),
+                f"{len(seeds):,}",
+                with_margin(mean, high - mean),
+                "; ".join([verdict, *remarks]),
+            ]
+        )
+    span = f"all {results.unit}s" if score == "auc" else f"the final {window:.0%}"
+    title = f"{results.problem}: {METRICS[metric].title} over {span}, differences paired by seed"
+    notes = [f"the intervals hold together with 95% confidence (Bonferroni, {len(pairs)} compared)"]
+    notes += [*results.notes, *_few_seeds(min(row["seeds"] for row in rows))]  # type: ignore[type-var]
+    return Table(title, rows, [["first − second", "seeds", "difference", ""], *cells], notes)

@@ -1,0 +1,169 @@
+"""`run`: do whichever of the runs that are asked for are not stored already."""
+
+import contextlib
+import os
+import re
+import time
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_triad.problems import as_problem
+from rl_triad.results import Results
+from rl_triad.results.records import Runs
+from rl_triad.results.store import Store
+from rl_triad.runner.backlog import Work
+from rl_triad.runner.cluster import run_on_cluster
+from rl_triad.runner.collector import Collector
+from rl_triad.runner.execution import prepare
+from rl_triad.runner.local import run_locally
+from rl_triad.runner.optima import optima
+from rl_triad.runner.plan import DEFAULT_SEEDS, Group, Plan
+from rl_triad.settings import checks
+from rl_triad.settings.files import PathLike
+
+
+def run(
+    problem: Any,
+    agents: Any,
+    *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    seeds: Any = DEFAULT_SEEDS,
+    points: int | None = None,
+    metrics: Any = None,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    shard: str | tuple[int, int] | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Run every agent on `problem` for every seed, and keep each run's curves.
+
+    `agents` is an agent, agent text, a list of those, or a dictionary from labels to them. `seeds`
+    is a count or a collection. With `out`, runs are stored there as they finish, and those already
+    there are not run again. `shard="i/n"` does one n-th of the work; `scheduler` is the address or
+    `Client` of a dask cluster.
+    """
+    plan = Plan(as_problem(problem), agents, episodes, steps, seeds, points, metrics)
+    return Session(plan, out, workers, shard).run(scheduler, progress)
+
+
+class Estimate(NamedTuple):
+    problem: str
+    settings: int
+    runs: int
+    runs_to_do: int
+    workers: int
+    seconds: float
+    disk_bytes: int
+
+
+class Session:
+    """A plan, with where to store it and the share of it that is left to do here."""
+
+    def __init__(self, plan: Plan, out: PathLike | None, workers: int | None, shard: Any) -> None:
+        self.plan = plan
+        workers = checks.checked("workers", checks.optional(checks.whole(1, 4096)), workers)
+        self.workers = workers or _cores()
+        self.shard, self.shards = _check_shard(shard)
+        plan.check_memory(1 / self.shards)
+        self.store = None if out is None else Store(out)
+        self.stored: dict[str, list[Runs]] = {}
+        if self.store:
+            self.store.check_fits(plan.experiment)
+            self.stored = self.store.read(plan.settings, len(plan.experiment.x), tidy=True)
+        self.work = self._missing()
+        self.runs_to_do = sum(len(item.seeds) * len(item.group.agents) for item in self.work)
+        if self.store:
+            plan.check_disk(self.store.folder, self.runs_to_do / max(1, plan.runs))
+
+    def run(self, scheduler: Any = None, progress: bool | None = None) -> Results:
+        plan, store, seeds = self.plan, self.store, self.plan.seeds
+        best: Any = partial(optima, plan.problem)
+        if store and plan.settings:
+            best = best()
+            store.record(plan.experiment, plan.settings, seeds.tolist(), best)
+        collector = Collector(store, self.runs_to_do, plan.problem.name, progress)
+        with contextlib.closing(collector):
+            if scheduler is None:
+                run_locally(plan, self.work, self.workers, collector)
+            else:
+                run_on_cluster(plan, self.work, scheduler, collector)
+
+        runs = collector.runs
+        for key, parts in self.stored.items():
+            wanted = (part.only(np.isin(part.seeds, seeds)) for part in parts)
+            runs[key] += [part for part in wanted if len(part.seeds)]
+        failures = plan.failures | collector.failures
+        # The seeds that happened not to fail would be a biased sample.
+        sound = [setting for setting in plan.settings if setting.label not in failures]
+        if not sound:
+            label, message = next(iter(failures.items()))
+            raise ValueError(f"{label}: {message}")
+        notes = list(dict.fromkeys(store.notes)) if store else []
+        for message in notes + [f"{label} failed: {why}" for label, why in failures.items()]:
+            warnings.warn(message, stacklevel=3)
+        return Results(plan.experiment, sound, runs, best, notes, failures)
+
+    def estimate(self) -> Estimate:
+        """From a moment's running of a few of the settings. Nothing is stored."""
+        plan = self.plan
+        sample = self.work[:: -(-len(self.work) // 8) or 1]
+        seconds = sum(len(item.seeds) * self._seconds_per_seed(item) for item in sample)
+        seconds *= len(self.work) / max(1, len(sample)) / min(self.workers, max(1, self.runs_to_do))
+        size = plan.size * self.runs_to_do // max(1, plan.runs)
+        counts = len(plan.settings), plan.runs, self.runs_to_do, self.workers
+        return Estimate(plan.problem.name, *counts, seconds, size)
+
+    def _seconds_per_seed(self, work: Work) -> float:
+        class Enough(Exception):
+            pass
+
+        def report(done: float) -> None:
+            reports.append((time.perf_counter(), done))
+            if reports[-1][0] - reports[0][0] > (0.2 if done else 2.0):
+                raise Enough
+
+        reports: list[tuple[float, float]] = []
+        execution = prepare(self.plan.problem, self.plan.experiment, work.group)
+        with contextlib.suppress(Enough):
+            execution.run(work.seeds[:100], report)
+        # The first report comes after any compiling.
+        (began, before), (ended, done) = reports[0], reports[-1]
+        return (ended - began) / max(done - before, 1 / len(self.plan.experiment.x))
+
+    def _missing(self) -> list[Work]:
+        work = []
+        for number, group in enumerate(self.plan.groups):
+            seeds = self.plan.seeds
+            if self.shards > 1:
+                seeds = seeds[(seeds + number) % self.shards == self.shard]
+            alike: dict[bytes, list[int]] = {}
+            for k, setting in enumerate(group.settings):
+                done = [part.seeds for part in self.stored.get(setting.key, ())]
+                missing = np.setdiff1d(seeds, np.concatenate(done)) if done else seeds
+                alike.setdefault(missing.tobytes(), []).append(k)
+            for missing_bytes, members in alike.items():
+                if missing_bytes:
+                    agents = tuple(group.agents[k] for k in members)
+                    part = Group(agents, tuple(group.settings[k] for k in members))
+                    work.append(Work(part, np.frombuffer(missing_bytes, np.int64).copy()))
+        return work
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check_shard(shard: Any) -> tuple[int, int]:
+    """Shard n of n is shard 0, so job arrays may count from either 0 or 1."""
+    if shard is None:
+        return 0, 1
+    text = "/".join(map(str, shard)) if isinstance(shard, tuple | list) else str(shard)
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 0 <= int(match[1]) <= int(match[2]) > 0:
+        raise ValueError(f"shard must be i/n, with i from 0 to n − 1 or from 1 to n, not {text!r}")
+    return int(match[1]) % int(match[2]), int(match[2])

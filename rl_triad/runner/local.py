@@ -1,0 +1,159 @@
+"""Using this machine's cores: threads for compiled runs, and processes for those in Python."""
+
+import concurrent.futures
+import contextlib
+import queue
+import threading
+import time
+from typing import Any
+
+from rl_triad.agents.plain import PlainAgent
+from rl_triad.compiled import Ints
+from rl_triad.problems.plugins import describe_failure
+from rl_triad.runner import remote
+from rl_triad.runner.backlog import Backlog, Work
+from rl_triad.runner.collector import Collector
+from rl_triad.runner.execution import Execution, prepare, timed
+from rl_triad.runner.plan import Plan
+
+BATCH_SECONDS = 0.3
+WORTH_PROCESSES = 2.0
+"""Seconds of work left, below which processes would hardly have started before the end."""
+
+
+class _Stopped(BaseException):
+    pass
+
+
+def run_locally(plan: Plan, work: list[Work], workers: int, collector: Collector) -> None:
+    def in_python(item: Work) -> bool:
+        return plan.problem.model is None or isinstance(item.group.agents[0], PlainAgent)
+
+    for needs_processes in (False, True):
+        if chosen := [item for item in work if in_python(item) == needs_processes]:
+            backlog = Backlog(chosen, len(plan.experiment.x), BATCH_SECONDS)
+            _Crew(plan, backlog, min(workers, backlog.left), needs_processes).run(collector)
+
+
+class _Crew:
+    """Threads that empty a backlog. If the runs hold the GIL, all but one hand theirs to a process."""
+
+    def __init__(self, plan: Plan, backlog: Backlog, size: int, needs_processes: bool) -> None:
+        self.plan, self.backlog, self.size = plan, backlog, size
+        self.needs_processes = needs_processes
+        self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.stop = threading.Event()
+        self.under_way = [0.0] * size
+
+    def run(self, collector: Collector) -> None:
+        threads = [
+            threading.Thread(target=self._serve, args=(k,), daemon=True) for k in range(self.size)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            active = self.size
+            while active:
+                with contextlib.suppress(queue.Empty):
+                    match self.events.get(timeout=0.1):
+                        case None:
+                            active -= 1
+                        case group, str(message):
+                            collector.fail(group, message)
+                        case _, parts:
+                            collector.add(parts)
+                collector.tick(sum(self.under_way))
+        finally:
+            self.stop.set()
+            deadline = time.monotonic() + 0.5  # A thread that is compiling cannot be hurried.
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _serve(self, k: int) -> None:
+        try:
+            with contextlib.suppress(_Stopped), contextlib.ExitStack() as cleanup:
+                if k and self.needs_processes:
+                    helper = _Process(self)
+                    cleanup.callback(helper.close)
+                    if helper.start():
+                        self._empty_backlog(k, helper)
+                else:
+                    self._empty_backlog(k, None)
+        finally:
+            self.events.put(None)
+
+    def _empty_backlog(self, k: int, helper: "_Process | None") -> None:
+        last: Work | None = None
+        execution: Execution | None = None
+        while not self.stop.is_set() and (batch := self.backlog.take(self.size, last)):
+            work, seeds = batch
+
+            def report(done: float, width: int = len(work.group.agents)) -> None:
+                self.under_way[k] = done * width
+                if self.stop.is_set():
+                    raise _Stopped
+
+            try:
+                if helper:
+                    parts, seconds = helper.run(work, seeds)
+                else:
+                    if execution is None or work is not last:
+                        execution = prepare(self.plan.problem, self.plan.experiment, work.group)
+                    parts, seconds = timed(execution, seeds, report)
+                self.backlog.finished(work, len(seeds), seconds)
+                self.events.put((work.group, parts))
+            except (Exception, SystemExit) as error:
+                self.backlog.abandon(work)
+                self.events.put((work.group, describe_failure(error)))
+            last, self.under_way[k] = work, 0.0
+
+
+class _Process:
+    """A process of one thread's own, so that its death costs one batch."""
+
+    def __init__(self, crew: _Crew) -> None:
+        self.crew = crew
+        self.pool: Any = None
+
+    def start(self) -> bool:
+        """Start once the work left looks worth it. Returns whether there is any left by then."""
+        crew, began = self.crew, time.monotonic()
+        while crew.backlog.left:
+            left = crew.backlog.seconds_left() or (time.monotonic() - began) * crew.backlog.left
+            if left > WORTH_PROCESSES:
+                break
+            if crew.stop.wait(0.005):
+                raise _Stopped
+        else:
+            return False
+        try:
+            self.context = remote.pack(crew.plan)
+            self._open()
+            self._wait(self.pool.submit(remote.warm_up, self.context), only_if_needed=True)
+        except Exception:  # What cannot be sent to a process still runs in this one.
+            return False
+        return True
+
+    def run(self, work: Work, seeds: Ints) -> Any:
+        task = remote.execute, self.context, remote.pack_group(work.group), seeds
+        try:
+            return self._wait(self.pool.submit(*task))
+        except concurrent.futures.BrokenExecutor:
+            self.close()
+            self._open()
+            return self._wait(self.pool.submit(*task))
+
+    def close(self) -> None:
+        if self.pool is not None:
+            self.pool.shutdown(kill_workers=True)
+
+    def _open(self) -> None:
+        import loky
+
+        self.pool = loky.ProcessPoolExecutor(1, initializer=remote.become_helper)
+
+    def _wait(self, future: Any, only_if_needed: bool = False) -> Any:
+        while not concurrent.futures.wait([future], timeout=0.02).done:
+            if self.crew.stop.is_set() or (only_if_needed and not self.crew.backlog.left):
+                raise _Stopped
+        return future.result()
