@@ -11,6 +11,7 @@ from rl_triad.envs.catalog import register
 if TYPE_CHECKING:
     from rl_triad import agents, approximation, planning, plots
     from rl_triad.agents import load_learner, sweep
+    from rl_triad.analysis.diagnosis import diagnose
     from rl_triad.approximation import Decay
     from rl_triad.compiled import kernel
     from rl_triad.mdp import FiniteMDP
@@ -25,6 +26,7 @@ _HOMES = {
     "Decay": "approximation",
     "FiniteMDP": "mdp",
     "Results": "results",
+    "diagnose": "analysis.diagnosis",
     "evaluate": "planning",
     "solve": "planning",
     "load": "results",
@@ -42,6 +44,7 @@ __all__ = [
     "Results",
     "agents",
     "approximation",
+    "diagnose",
     "evaluate",
     "kernel",
     "load",

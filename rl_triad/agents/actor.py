@@ -30,7 +30,7 @@ class Step:
     rho: float
     """π(A|S)/b(A|S)"""
     gamma: float
-    """γ of this state, which decays traces. It is 0 at the start of an episode, and so clears them."""
+    """γ of this state, which decays traces. It is 0 as an episode starts, and so clears them."""
     lam: float
     next_gamma: float
     """γ of the next state, which discounts the target. It is 0 on termination."""
@@ -54,17 +54,65 @@ class Rule:
 
 
 @kernel
+class Nothing:
+    def prepare(self, rng: Rng) -> None:
+        pass
+
+    def commit(self) -> None:
+        pass
+
+
+@kernel
+class Also:
+    """A list of networks to prepare, or of stores to commit, whose types may differ."""
+
+    first: Any
+    rest: Any
+
+    @staticmethod
+    def all(items: list[Any]) -> Any:
+        return Also(items[0], Also.all(items[1:])) if items else Nothing()
+
+    def prepare(self, rng: Rng) -> None:
+        self.first.prepare(rng)
+        self.rest.prepare(rng)
+
+    def commit(self) -> None:
+        self.first.commit()
+        self.rest.commit()
+
+
+@kernel
+class BestValue:
+    q: Any
+
+    def value(self, sight: Sight) -> float:
+        return self.q.best(sight)
+
+
+@kernel
+class PolicyValue:
+    q: Any
+    policy: Any
+
+    def value(self, sight: Sight) -> float:
+        return self.policy.expected(self.q, sight)
+
+
+@kernel
 class Actor:
     off_policy: Flag
     coder: Any
     values: Any
     """The approximator that users see."""
+    state_values: Any
     rule: Any
     behavior: Any
     target: Any
     alpha: Any
     gamma: Any
     lam: Any
+    networks: Any
     rng: Rng
     slot: int = 0
     next_action: int = -1
@@ -75,6 +123,7 @@ class Actor:
 
     def seed(self, seed: int) -> None:
         reseed(self.rng, seed, AGENT)
+        self.networks.prepare(self.rng)
         self.behavior.prepare(self.rng)
         self.rule.prepare(self.rng)
 
@@ -136,3 +185,4 @@ class Actor:
 
     def end_episode(self) -> None:
         self.next_action, self.last_discount, self.is_first = -1, 0.0, True
+        self.behavior.end_episode()

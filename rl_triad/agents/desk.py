@@ -52,8 +52,6 @@ class VectorInbox:
 @kernel
 class Desk:
     actions: Fixed
-    is_control: Flag
-    """Whether the values are of actions, and of no fixed policy."""
     of_actions: Flag
     actor: Actor
     inbox: Any
@@ -115,10 +113,10 @@ class Desk:
         return first_largest(self.actor.target.probabilities(now), self.actions, now)
 
     def value(self, state: int, masked: bool) -> float:
-        values, now = self.actor.values, self.look(state, NOW, masked)
-        if self.is_control:
-            return values.best(now)
-        return self.actor.target.expected(values, now) if self.of_actions else values.value(now)
+        return self.actor.state_values.value(self.look(state, NOW, masked))
+
+    def watch(self, state: int, masked: bool, action: int) -> None:
+        self.probe.watch(self.look(state, NOW, masked), action)
 
     def write_values(self, state: int, masked: bool) -> None:
         values = self.actor.values.values(self.look(state, NOW, masked))
@@ -128,7 +126,8 @@ class Desk:
     def write_probabilities(self, state: int, masked: bool) -> None:
         copy_words(self.answers, self.actor.behavior.probabilities(self.look(state, NOW, masked)))
 
-    def write_weights(self, out: Floats) -> None:
-        weights = self.actor.values.snapshot()
-        for i in range(len(out)):
-            out[i] = weights[i]
+
+def write_weights(approximator: Any, out: Floats) -> None:
+    weights = approximator.snapshot()
+    for i in range(len(out)):
+        out[i] = weights[i]

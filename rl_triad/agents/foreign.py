@@ -74,7 +74,7 @@ class NoProbe:
     count = 0
     peak = 0.0
 
-    def watch(self, observation: Any, action: Any) -> None:
+    def watch(self, now: Any, action: Any) -> None:
         pass
 
     def read(self) -> None:

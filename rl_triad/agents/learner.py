@@ -10,11 +10,12 @@ import numpy as np
 
 from rl_triad.agents.actor import Actor
 from rl_triad.agents.base import Agent
-from rl_triad.agents.desk import NEXT, NOW, Desk, StateInbox, VectorInbox
+from rl_triad.agents.desk import NEXT, NOW, Desk, StateInbox, VectorInbox, write_weights
 from rl_triad.agents.foreign import Driven, GymWorld, NoProbe
 from rl_triad.agents.loop import EPISODE_CAP, Probe, episode_cap, make_run, slices
 from rl_triad.agents.parts import Parts
 from rl_triad.analysis.gauges import linked
+from rl_triad.approximation.linear import Stored
 from rl_triad.approximation.observations import States
 from rl_triad.compiled import ENV, Block, Floats, stream
 from rl_triad.envs.world import NO_LIMIT
@@ -36,8 +37,8 @@ class Learner:
     def __init__(self, agent: Agent, problem: Any, seed: int = 0, gauges: Any = ()) -> None:
         self.agent = agent
         self.seed = checks.checked("seed", checks.whole(0), seed)
-        self.problem = as_problem(problem).for_seed(self.seed)
-        self.parts = parts = Parts(agent, self.problem, self.seed)
+        self.parts = parts = Parts(agent, as_problem(problem).for_seed(self.seed), self.seed)
+        self.problem = parts.problem
         actor, actions, observations = parts.actor, parts.actions, self.problem.observations
         self.probe = Probe(actor, linked(list(gauges)), len(gauges), np.zeros(len(gauges) + 1))
         run: Any = 0
@@ -49,7 +50,6 @@ class Learner:
         size = getattr(observations, "dimensions", 0)
         self._desk = desk = Desk(
             actions,
-            parts.of_actions and parts.target is None,
             parts.of_actions,
             actor,
             StateInbox() if is_discrete else VectorInbox(size, np.zeros(3 * size)),
@@ -136,8 +136,8 @@ class Learner:
 
     def q(self, observation: Any) -> Floats:
         """The value of each action."""
-        if not self.parts.of_actions:
-            raise ValueError(f"{type(self.agent).__name__} learns state values; call v instead")
+        if not self.parts.of_actions or self.parts.setting("has_preferences"):
+            raise ValueError(f"{self.parts.name} learns no action values; call v or probabilities")
         self._write_values(*self._show(observation, None, NOW))
         return self._answers.copy()
 
@@ -152,17 +152,38 @@ class Learner:
 
     @property
     def weights(self) -> Floats:
-        """A copy of the weights: (feature,) for state values, (feature, action) for action values."""
-        weights = np.zeros(self.parts.size)
-        self.block.bind(Desk.write_weights, weights)(weights)
-        return weights.reshape(self.parts.coding.shape)
+        """A copy of the weights: (feature,), or (feature, action) for action values."""
+        coding = self.parts.coding
+        weights = self._weights_of(self.parts.values, coding.size)
+        return (weights if coding.shown is None else weights[coding.shown]).reshape(coding.shape)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """Copies of what else the rule keeps, such as `h`, `followon` or `average_reward`."""
+        rule, found = self.parts.actor.rule, {}
+        for name, value in vars(rule).items():
+            if isinstance(value, Stored) and value is not self.parts.values and name[0] != "_":
+                found[name] = self._weights_of(value, len(value.snapshot()))
+            elif type(value) is float:
+                found[name] = self.block.view(rule, name).item()
+        return found
+
+    def _weights_of(self, approximator: Any, size: int) -> Floats:
+        weights = np.zeros(size)
+        self.block.bind(write_weights, weights, part=approximator)(weights)
+        return weights
+
+    def watcher(self) -> Any:
+        """A function that shows a step's (observation, mask) and action to the gauges."""
+        watch = self.block.bind(Desk.watch, 0, False, 0)
+        return lambda now, action: watch(*self._show(*now, NOW), self._action_number(action))
 
     @property
     def diverged(self) -> bool:
         self.block.bind(Probe.read, part=self.probe)()
         rewards = self.block.view(self.parts.actor, "reward_scale")
         peak = self.block.view(self.probe, "peak")
-        return bool(has_diverged(peak, np.abs(self.parts.initial).max(), rewards))
+        return bool(has_diverged(peak, self.parts.initial_scale, rewards))
 
     def save(self, path: PathLike) -> None:
         """Write everything that `rl_triad.load_learner` needs to carry on exactly from here."""
@@ -171,7 +192,7 @@ class Learner:
         save_learner(self, path)
 
     def __reduce__(self) -> Any:
-        return Learner, (self.agent, self.problem, self.seed), self.state()
+        return type(self), (self.agent, self.problem, self.seed), self.state()
 
     def state(self) -> dict[str, Any]:
         return self.block.state() | {"updated_by_hand": np.array(self._was_updated_by_hand)}

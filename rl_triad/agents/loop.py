@@ -27,8 +27,8 @@ class Probe:
     """One for each gauge, and a spare."""
     peak: Real = 0.0
 
-    def watch(self, observation: Any, action: int) -> None:
-        self.gauges.watch(observation, action)
+    def watch(self, now: Any, action: int) -> None:
+        self.gauges.watch(self.actor.values, now, action)
 
     def read(self) -> None:
         values = self.actor.values
@@ -81,7 +81,7 @@ class Run:
         taken, terminated, truncated = 0, False, False
         while taken < most and not (terminated or truncated):
             action = agent.choose(now)
-            self.probe.watch(world.observation(), action)
+            self.probe.watch(now, action)
             reward, terminated, truncated = world.step(action)
             after = agent.look(world.observation(), world.allowed(), world.masked)
             agent.learn(now, action, reward, after, terminated, truncated)

@@ -5,92 +5,179 @@ from typing import Any
 
 import numpy as np
 
-from rl_triad.agents.actor import Actor
-from rl_triad.agents.assignment import DEFAULT_EPSILON, Assignment
+from rl_triad.agents import expected
+from rl_triad.agents.actor import Actor, Also, BestValue, PolicyValue
+from rl_triad.agents.assignment import Assignment
 from rl_triad.agents.base import Agent
-from rl_triad.agents.selection import Boltzmann, EpsilonGreedy, SamePolicy, TablePolicy
-from rl_triad.approximation import Decay
+from rl_triad.agents.memory import Experience, experience, make_memory
+from rl_triad.agents.selection import UCB, Boltzmann, EpsilonGreedy, SamePolicy, TablePolicy
+from rl_triad.approximation import MLP, Decay, Spiral
 from rl_triad.approximation.bases import ProductCoder
-from rl_triad.approximation.features import OneHot
+from rl_triad.approximation.features import OneHot, StateOnly
 from rl_triad.approximation.linear import GreedyTable, Linear
-from rl_triad.approximation.schedules import Constant, PerState, Shared, WeightVisits, schedule
+from rl_triad.approximation.networks import LastHidden, Network
+from rl_triad.approximation.schedules import Constant, PerState, Shared, schedule
 from rl_triad.approximation.traces import DenseTrace, LazyTrace, LazyWeights, NoTrace, SparseTrace
-from rl_triad.approximation.weights import Adam, Adaptive, PerVisit, Weights
+from rl_triad.approximation.weights import (
+    Adam,
+    Adaptive,
+    Deferred,
+    NetworkWeights,
+    PerVisit,
+    ShrinkingWeights,
+    Weights,
+)
 from rl_triad.compiled import AGENT, Floats, constant, stream
+from rl_triad.mdp.finite import DEFAULT_EPSILON
 from rl_triad.problems import Problem
 
 FEW_WEIGHTS = 64
-"""Up to here, sweeping a whole trace is faster than keeping track of its entries."""
+"""Up to here, sweeping all weights is faster than keeping track of some."""
 
 
 class Parts(Assignment):
-    """What `Agent.rule` builds from. `actor` is the finished whole."""
+    """What `Agent.rule` builds from. `actor` is the finished whole.
+
+    A rule may replace `values`, `state_values`, `behavior_policy` or `target_policy`.
+    """
 
     def __init__(self, agent: Agent, problem: Problem, seed: int = 0) -> None:
         super().__init__(agent, problem)
         self.rng = stream(seed, AGENT)
-        self.size = int(np.prod(self.coding.shape))
+        self.coder, self.size = self.coding.coder, self.coding.size
         self.values: Any = None
         """The approximator that users see and policies act on: the first that is made."""
-        self.fits_lanes = self.behavior is not None
-        rule = agent.rule(self)
+        self.fits_lanes = self.behavior is not None and self.is_linear and not self.setting("expected")
+        self.deferred: list[Deferred] = []
+        self.share = np.zeros(1)
+        self._networks: list[Network] = []
+        self._defers = False
+        rule = self._rule()
         self.actor = Actor(
             self.is_off_policy,
-            self.coding.coder,
+            self.coder,
             self.values,
+            self.state_values,
             rule,
             self.behavior_policy,
             self.target_policy,
             self.alpha,
-            self.by_state(self.gamma, Shared),
+            self.by_state(self.gamma),
             self.by_state(self.lam, Constant),
+            Also.all(self._networks),
             self.rng,
         )
         self.actor.seed(seed)
 
-    def weights(self, zero: bool = False) -> Any:
-        """An approximator, starting from `initial` or from `zero`, with the agent's optimizer."""
-        return self._linear(self._optimized(self._stored(zero)))
+    def _rule(self) -> Any:
+        if not self.setting("expected"):
+            return self.agent.rule(self)
+        if self._is_per_visit:
+            raise ValueError("expected updates visit every state at once, so by='visit' has no meaning")
+        if self.is_linear and not self.of_actions:
+            return expected.closed_form(self)
+        self._defers = True
+        return expected.enumerated(self, self.agent.rule(self))
 
-    def trace(self) -> Any:
-        """An eligibility trace, for any use."""
-        if not np.any(self.lam):
-            return NoTrace()
-        if self._is_dense:
-            return DenseTrace(self.size, self._replaces, np.zeros(self.size))
+    def weights(self, batch: int = 0) -> Any:
+        """An approximator that starts from `initial`, with the agent's optimizer."""
+        initial = self.initial.flatten()
+        if self.coding.shown is not None:
+            initial = np.zeros(self.size)
+            initial[self.coding.shown] = self.initial
+        return self._approximator(self.coder, self.width or 1, initial, batch)
+
+    def second_weights(self, shrinks: bool = False) -> Linear:
+        """A linear h that starts from 0; on a network, a head on its last hidden layer.
+
+        If it `shrinks`, its steps include a multiple of `Itself()`.
+        """
+        coder, size, width = self.coder, self.size, self.width or 1
+        if isinstance(self.features, MLP):
+            coder = LastHidden(width, self.features.hidden[-1] + 1, self.values)
+            size = coder.size * width
+        is_lazy = shrinks and size > FEW_WEIGHTS and self._has_plain_steps
+        self.fits_lanes &= not is_lazy
+        store = (ShrinkingWeights if is_lazy else Weights)(np.zeros(size), 0.0)
+        return Linear(coder, width, np.zeros(width), self._optimized(store))
+
+    def critic(self) -> Any:
+        """State values that start from 0, on the features that the action values use."""
+        if isinstance(self.features, MLP):
+            size = len(self.features.shown(self.coder.size, 1))
+            return self._approximator(self.coder, 1, np.zeros(size))
+        if getattr(self.coder, "by_action", False):
+            raise ValueError(f"{self.name}'s critic needs features of the form (state, feature)")
+        coder = StateOnly(self.actions, self.coder)
+        return self._approximator(coder, 1, np.zeros(self.size // self.actions))
+
+    def trace(self, of: Any = None) -> Any:
+        """An eligibility trace for any use, shaped like the weights or like the approximator `of`."""
+        return self.vector(of, self._replaces) if np.any(self.lam) else NoTrace()
+
+    def vector(self, of: Any = None, replaces: bool = False) -> Any:
+        """A trace, whatever λ is."""
+        like = np.zeros(self.size, self._precision) if of is None else of.store.snapshot()
+        size = len(like)
+        if size <= FEW_WEIGHTS or not self.is_linear or isinstance(self.coder, ProductCoder):
+            return DenseTrace(size, replaces, np.zeros_like(like))
         self.fits_lanes = False
-        size = self.size
-        return SparseTrace(
-            self._replaces, np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int32), 0
-        )
+        return SparseTrace(replaces, np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int32), 0)
 
     def traced_weights(self) -> tuple[Any, Any]:
         """`weights()` and `trace()`, faster, for a trace that steps these weights and no others."""
         trace = self.trace()
-        if not isinstance(trace, SparseTrace) or self._optimizer != "sgd" or self._is_per_visit:
+        if not (isinstance(trace, SparseTrace) and self._has_plain_steps):
             return self.weights(), trace
-        lazy = LazyTrace(trace, self._stored(zero=False), np.zeros(self.size))
-        return self._linear(LazyWeights(lazy, np.zeros(self.size))), lazy
+        lazy = LazyTrace(trace, _stored(self.initial.flatten()), np.zeros(self.size))
+        return self.linear(LazyWeights(lazy, np.zeros(self.size))), lazy
+
+    def linear(self, store: Any) -> Linear:
+        """The linear approximator over a store of the rule's own."""
+        approximator = Linear(self.coder, self.width or 1, np.zeros(self.width or 1), store)
+        self.values = self.values or approximator
+        return approximator
+
+    def memory(self, capacity: int) -> Any:
+        """A place for so many observations, with their masks."""
+        self.fits_lanes = False
+        return make_memory(self.problem, self.coder, capacity)
+
+    def experience(self, capacity: int) -> Experience:
+        """A place for so many transitions."""
+        return experience(self.memory(2 * capacity), capacity)
 
     def by_state(self, value: Any, scalar: Any = Shared) -> Any:
         return PerState(constant(value)) if np.ndim(value) else scalar(value)
 
+    def aim_at_greedy(self, needs_rho: bool) -> Any:
+        """The target policy, which is greedy unless one was given."""
+        if self.target is None:
+            self.target_policy = self.epsilon_greedy(0.0)
+            self.is_off_policy = needs_rho
+        return self.target_policy
+
+    def epsilon_greedy(self, epsilon: Any) -> EpsilonGreedy:
+        width = self.values.actions
+        return EpsilonGreedy(width, np.zeros(width), self.values, self._schedule(epsilon))
+
     @cached_property
     def alpha(self) -> Any:
-        alpha = self._default_alpha() if self.agent.alpha is None else self.agent.alpha
-        return schedule(alpha, self.coding, per_weight=True)
+        alpha = self.setting("alpha")
+        return self._schedule(self._default_alpha() if alpha is None else alpha, per_weight=True)
 
     @cached_property
     def behavior_policy(self) -> Any:
         if self.behavior is not None:
             return self._fixed(self.behavior)
-        shared = self.actions, np.zeros(self.actions), self.values
+        shared = self.values.actions, np.zeros(self.values.actions), self.values
         if (temperature := self.setting("temperature")) is not None:
-            return Boltzmann(*shared, schedule(temperature, self.coding))
+            return Boltzmann(*shared, self._schedule(temperature))
+        if (ucb := self.setting("ucb")) is not None:
+            self._check_countable()
+            return UCB(*shared, ucb, np.zeros(self.size, np.int64), np.zeros(self.values.actions))
         epsilon = self.setting("epsilon")
-        return EpsilonGreedy(
-            *shared, schedule(DEFAULT_EPSILON if epsilon is None else epsilon, self.coding)
-        )
+        return self.epsilon_greedy(DEFAULT_EPSILON if epsilon is None else epsilon)
 
     @cached_property
     def target_policy(self) -> Any:
@@ -99,53 +186,81 @@ class Parts(Assignment):
             return self.behavior_policy
         return self._fixed(self.target)
 
+    @cached_property
+    def state_values(self) -> Any:
+        if not self.of_actions:
+            return self.values
+        return BestValue(self.values) if self.target is None else PolicyValue(self.values, self.target_policy)
+
     def _fixed(self, policy: Floats) -> Any:
         kind = TablePolicy if policy.ndim == 2 else SamePolicy
         return kind(self.actions, np.zeros(self.actions), constant(policy))
 
-    def _stored(self, zero: bool) -> Weights:
-        values = np.zeros(self.size) if zero else self.initial.flatten()
-        return Weights(values, np.abs(values).max())
+    def _schedule(self, value: Any, per_weight: bool = False) -> Any:
+        if isinstance(value, Decay) and value.by == "visit":
+            self._check_countable()
+        return schedule(value, self.coding, per_weight)
 
-    def _linear(self, store: Any) -> Linear:
-        width = self.actions if self.of_actions else 1
-        common = self.coding.coder, width, np.zeros(width), store
-        approximator = Linear(*common)
-        if self._suits_greedy_table(store):
-            table = store.values.reshape(-1, width)
+    def _check_countable(self) -> None:
+        if not self.is_linear or isinstance(self.coder, ProductCoder):
+            raise ValueError("counting visits needs a table, tiles or a feature matrix")
+
+    def _approximator(self, coder: Any, width: int, initial: Floats, batch: int = 0) -> Any:
+        features, made = self.features, None
+        if isinstance(features, MLP):
+            store = self._optimized(NetworkWeights(initial.astype(np.float32), 0.0))
+            is_random = self.agent.initial is None or self.values is not None
+            self._networks.append(made := features.network(coder, width, store, is_random, batch))
+        elif isinstance(features, Spiral):
+            made = features.approximator(coder, self._optimized(_stored(initial)))  # type: ignore[assignment]
+        elif self._suits_greedy_table(coder):
+            table = initial.reshape(-1, width)
             best = table.max(1)
-            is_tied = (table == best[:, None]).sum(1) > 1
-            approximator = GreedyTable(*common, best, np.where(is_tied, -1, table.argmax(1)))
+            chosen = np.where((table == best[:, None]).sum(1) > 1, -1, table.argmax(1))
+            made = GreedyTable(coder, width, np.zeros(width), _stored(initial), best, chosen)  # type: ignore[assignment]
+        approximator = made or Linear(coder, width, np.zeros(width), self._optimized(_stored(initial)))
         self.values = self.values or approximator
         return approximator
 
-    def _suits_greedy_table(self, store: Any) -> bool:
-        is_table = isinstance(self.coding.coder, OneHot) and isinstance(store, Weights)
+    def _suits_greedy_table(self, coder: Any) -> bool:
+        is_table = isinstance(coder, OneHot) and self.width == self.actions and self._has_plain_steps
         is_masked = self.problem.mdp is not None and not self.problem.mdp.allowed.all()
-        return is_table and self.of_actions and not (is_masked or np.any(self.lam))
+        maximises = self.setting("temperature") is None and self.target is None
+        return is_table and maximises and not (is_masked or np.any(self.lam))
 
     def _optimized(self, weights: Weights) -> Any:
-        if self._optimizer == "sgd":
-            return PerVisit(weights, self.alpha) if self._is_per_visit else weights
+        def zeros() -> Floats:
+            return np.zeros_like(weights.values)
+
+        store: Any = weights
         if self._is_per_visit:
-            raise ValueError(f"{self._optimizer} sets each weight's step size; so does by='visit'")
-        size = len(weights.values)
-        if self._optimizer == "adam":
-            return Adam(weights, np.zeros(size), np.zeros(size), np.zeros(size))
-        keep, gain = (1.0, 1.0) if self._optimizer == "adagrad" else (0.99, 0.01)
-        return Adaptive(weights, np.zeros(size), np.zeros(size), keep, gain)
+            if self._optimizer != "sgd" or len(weights.values) != self.size:
+                raise ValueError("by='visit' needs plain steps, and weights that are all alike")
+            store = PerVisit(weights, self.alpha)
+        elif self._optimizer == "adam":
+            store = Adam(weights, zeros(), zeros(), zeros())
+        elif self._optimizer != "sgd":
+            keep, gain = (1.0, 1.0) if self._optimizer == "adagrad" else (0.99, 0.01)
+            store = Adaptive(weights, zeros(), zeros(), keep, gain)
+        if self._defers:
+            self.deferred.append(store := Deferred(store, zeros(), self.share))
+        return store
+
+    @property
+    def _precision(self) -> Any:
+        return np.float32 if isinstance(self.features, MLP) else np.float64
 
     @property
     def _optimizer(self) -> str:
-        return self.agent.optimizer or "sgd"
+        return self.setting("optimizer") or ("adam" if isinstance(self.features, MLP) else "sgd")
 
     @property
     def _is_per_visit(self) -> bool:
-        return isinstance(self.agent.alpha, Decay) and isinstance(self.alpha, WeightVisits)
+        return getattr(self.setting("alpha"), "by", None) == "visit"
 
     @property
-    def _is_dense(self) -> bool:
-        return self.size <= FEW_WEIGHTS or isinstance(self.coding.coder, ProductCoder)
+    def _has_plain_steps(self) -> bool:
+        return self._optimizer == "sgd" and not (self._is_per_visit or self._defers)
 
     @property
     def _replaces(self) -> bool:
@@ -157,10 +272,18 @@ class Parts(Assignment):
         return kind == "replacing" if kind else self.of_actions and self.coding.is_binary
 
     def _default_alpha(self) -> float:
-        """A tenth of the way to the target, or less where ratios or traces lengthen the step."""
+        """A small share of the way to the target; less where ratios or traces lengthen the step."""
+        if isinstance(self.features, MLP):
+            return 0.01 if self._optimizer == "adagrad" else 0.001
         if self._optimizer != "sgd":
             return (0.1 if self._optimizer == "adagrad" else 0.01) / self.coding.squared_norm**0.5
-        share = 0.1 if self.of_actions else min(0.1, 0.5 / self.largest_rho)
-        if not self._replaces:
+        share = self.setting("share") or (0.1 if self.of_actions else 0.05)
+        if not self.of_actions:
+            share *= min(1.0, 7 / self.largest_rho)
+        if not self._replaces and np.any(self.lam):
             share *= np.clip(4 * (1 - np.max(self.gamma * self.lam)), 0.05, 1)
         return float(share / self.coding.squared_norm)
+
+
+def _stored(values: Floats) -> Weights:
+    return Weights(values, np.abs(values).max())

@@ -10,7 +10,7 @@ from rl_triad.agents.plain import PlainAgent
 from rl_triad.problems.plugins import is_plugin, load_plugin
 from rl_triad.settings.base import Part, make
 from rl_triad.settings.names import lookup
-from rl_triad.settings.notation import Call, expand, parse_call
+from rl_triad.settings.notation import Call, expand, parse_call, parse_value
 
 
 def built_in_agents() -> dict[str, type[Agent]]:
@@ -56,6 +56,12 @@ def as_agents(source: Any, folder: Path = Path()) -> list[Agent | PlainAgent]:
     if isinstance(source, list | tuple | Iterator):
         return [agent for item in source for agent in as_agents(item, folder)]
     return _expand(source if isinstance(source, Call) else Call(source))
+
+
+def parse_setting(text: str) -> Any:
+    """One value, such as a policy or `Tiles(4)`. Here a list does not sweep."""
+    value = _resolved(parse_value(text))
+    return make(value.target, value) if isinstance(value, Call) else value
 
 
 def find_agent(name: str, folder: Path = Path(), known: Mapping[str, Any] | None = None) -> Any:

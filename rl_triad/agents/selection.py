@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from rl_triad.approximation.maxima import largest
+from rl_triad.approximation.maxima import any_largest, largest
 from rl_triad.approximation.observations import Sight
-from rl_triad.compiled import Fixed, Floats, Rng, kernel, select
+from rl_triad.compiled import Fixed, Floats, Ints, Rng, kernel, select
 
 
 def count_allowed(count: int, sight: Sight) -> int:
@@ -67,6 +67,9 @@ class Policy:
     def advance(self, sight: Sight, action: int, ended: bool) -> None:
         pass
 
+    def end_episode(self) -> None:
+        pass
+
     def normalised(self, sight: Sight) -> Floats:
         """`chances` rescaled over the allowed actions, or uniform if that cannot be done."""
         total = 0.0
@@ -118,7 +121,7 @@ class EpsilonGreedy(Policy):
     survival: float = 1.0
     """The chance of having been greedy ever since the last exploration."""
     threshold: float = 0.0
-    """Exploring when `survival` falls to this uniform draw spares greedy steps a draw of their own."""
+    """A uniform draw. Exploring when `survival` falls to it spares greedy steps their own draws."""
     pick: float = 0.0
 
     def prepare(self, rng: Rng) -> None:
@@ -167,3 +170,42 @@ class Boltzmann(Policy):
 
     def advance(self, sight: Sight, action: int, ended: bool) -> None:
         self.temperature.advance(sight, action, ended)
+
+
+@kernel
+class UCB(Policy):
+    """The action of largest q(s, a) + c√(ln N(s)/N(s, a)), and untried ones first."""
+
+    q: Any
+    c: float
+    counts: Ints
+    bounds: Floats
+
+    def upper_bounds(self, sight: Sight) -> Floats:
+        coder, total = self.q.coder, 0.0
+        for action in range(self.actions):
+            fewest = 0
+            for k in range(coder.count(sight.code, action)):
+                seen = self.counts[coder.entry(sight.code, action, k)[0]]
+                fewest = min(fewest, seen) if k else seen
+            self.bounds[action] = fewest
+            total += fewest
+        values, doubt = self.q.values(sight), math.log(total + 1.0)
+        for action in range(self.actions):
+            tries = self.bounds[action]
+            self.bounds[action] = values[action] + self.c * math.sqrt(doubt / tries) if tries else math.inf
+        return self.bounds
+
+    def choose(self, sight: Sight, rng: Rng) -> int:
+        return any_largest(self.upper_bounds(sight), self.actions, sight, rng)
+
+    def probabilities(self, sight: Sight) -> Floats:
+        bounds = self.upper_bounds(sight)
+        best = largest(bounds, self.actions, sight)
+        for action in range(self.actions):
+            self.chances[action] = 1.0 * (bounds[action] == best)
+        return self.normalised(sight)
+
+    def advance(self, sight: Sight, action: int, ended: bool) -> None:
+        for k in range(self.q.coder.count(sight.code, action)):
+            self.counts[self.q.coder.entry(sight.code, action, k)[0]] += 1

@@ -1,11 +1,16 @@
-"""Temporal-difference prediction, and its variants that reweight the trace."""
+"""Temporal-difference prediction, and its variants that reweight the trace.
 
-from typing import Any, ClassVar
+"The Book" is Sutton & Barto, Reinforcement Learning: An Introduction, 2018.
+"""
+
+from typing import Annotated, Any, ClassVar
 
 from rl_triad.agents.actor import Rule, Step
-from rl_triad.agents.base import PredictionAgent, Traced
+from rl_triad.agents.base import Expectable, Lambda, PredictionAgent, Traced
 from rl_triad.agents.parts import Parts
-from rl_triad.compiled import kernel
+from rl_triad.compiled import Flag, Real, kernel, select
+from rl_triad.settings import checks
+from rl_triad.settings.fields import Check, Positive
 
 
 def td_error(v: Any, t: Step) -> float:
@@ -13,13 +18,19 @@ def td_error(v: Any, t: Step) -> float:
     return t.reward + t.next_gamma * v.value(t.next) - v.value(t.now)
 
 
-class TD(Traced, PredictionAgent):
-    """Semi-gradient TD(λ): z = ρ(γλz + x), Δw = αδz (Sutton & Barto 2018, section 12.9)."""
+class TD(Expectable, Traced, PredictionAgent):
+    """Semi-gradient TD(λ) (Book, section 12.9).
+
+    z = ρ(γλz + x), Δw = αδz
+    """
 
     lane_settings: ClassVar = ("alpha", "lam")
 
     def rule(self, parts: Parts) -> Rule:
         return TDRule(*parts.traced_weights())
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.td(task)
 
 
 @kernel
@@ -31,3 +42,147 @@ class TDRule(Rule):
         delta = td_error(self.w, t)
         z = self.trace.advance(t.rho * t.gamma * t.lam, t.rho * self.w.gradient(t.now))
         self.w.step(t.alpha, delta * z)
+
+
+class TrueOnlineTD(Expectable, PredictionAgent):
+    """TD(λ) that equals the online λ-return algorithm (Book, 12.5; van Hasselt et al. 2014).
+
+    z = ρ(γλz + (1 − αργλ z·x)x), Δw = α((δ + V − V_old)z − ρ(V − V_old)x)
+    """
+
+    unused: ClassVar = ("optimizer",)
+    needs_linear: ClassVar = True
+    lane_settings: ClassVar = ("alpha", "lam")
+
+    lam: Lambda = 0.0
+
+    def rule(self, parts: Parts) -> Rule:
+        return TrueOnlineRule(*parts.traced_weights())
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.td(task)
+
+
+@kernel
+class TrueOnlineRule(Rule):
+    w: Any
+    trace: Any
+    old_value: Real = 0.0
+
+    def learn(self, t: Step) -> None:
+        self.update(t, 0, 0, t.rho)
+
+    def update(self, t: Step, action: int, next_action: int, rho: float) -> None:
+        w, decay = self.w, rho * t.gamma * t.lam
+        x = w.gradient(t.now, action)
+        value, next_value = w.value(t.now, action), w.value(t.next, next_action)
+        delta = t.reward + t.next_gamma * next_value - value
+        drift = value - select(t.first, value, self.old_value)
+        z = self.trace.advance(decay, rho * (1.0 - t.alpha * decay * x.dot(self.trace)) * x)
+        w.step(t.alpha, (delta + drift) * z - rho * drift * x)
+        self.old_value = next_value
+
+
+class ETD(Expectable, Traced, PredictionAgent):
+    """Emphatic TD(λ), which is stable off-policy (Sutton, Mahmood & White 2016).
+
+    F = γρ₋₁F + i, M = λi + (1 − λ)F, z = ρ(γλz + Mx), Δw = αδz. `followon_decay` replaces γ in F.
+    """
+
+    lane_settings: ClassVar = ("alpha", "lam", "followon_decay")
+
+    followon_decay: Annotated[Any, Check(checks.optional(checks.fraction))] = None
+    interest: Annotated[Any, Check(checks.non_negatives)] = 1.0
+
+    def defaults(self, problem: Any) -> dict[str, Any]:
+        return {"share": 0.005}  # The emphasis lengthens every step, by up to 1/(1 − γ) on-policy.
+
+    def rule(self, parts: Parts) -> Rule:
+        interest = parts.by_state(parts.per_state("interest", self.interest))
+        decay = self.followon_decay
+        return ETDRule(*parts.traced_weights(), interest, decay is None, decay or 0.0)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.etd(task, self.interest, self.followon_decay)
+
+
+@kernel
+class ETDRule(Rule):
+    w: Any
+    trace: Any
+    interest: Any
+    decays_by_gamma: Flag
+    followon_decay: Real
+    followon: Real = 0.0
+    last_rho: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta, interest = td_error(self.w, t), self.interest.at(t.now)
+        decay = select(self.decays_by_gamma or t.first, t.gamma, self.followon_decay)
+        self.followon = decay * self.last_rho * self.followon + interest
+        emphasis = t.lam * interest + (1.0 - t.lam) * self.followon
+        z = self.trace.advance(t.rho * t.gamma * t.lam, t.rho * emphasis * self.w.gradient(t.now))
+        self.w.step(t.alpha, delta * z)
+        self.last_rho = t.rho
+
+
+class VTrace(Expectable, Traced, PredictionAgent):
+    """TD(λ) with clipped ratios, which evaluates the policy ∝ min(ρ̄b, π) (Espeholt et al. 2018).
+
+    z = γλ min(c̄, ρ₋₁)z + x, Δw = α min(ρ̄, ρ)δz
+    """
+
+    lane_settings: ClassVar = ("alpha", "lam")
+
+    rho_bar: Positive = 1.0
+    c_bar: Positive = 1.0
+
+    def rule(self, parts: Parts) -> Rule:
+        return VTraceRule(*parts.traced_weights(), self.rho_bar, self.c_bar)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.vtrace(task, self.rho_bar, self.c_bar)
+
+
+@kernel
+class VTraceRule(Rule):
+    w: Any
+    trace: Any
+    rho_bar: float
+    c_bar: float
+    last_rho: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta = td_error(self.w, t)
+        z = self.trace.advance(t.gamma * t.lam * min(self.c_bar, self.last_rho), self.w.gradient(t.now))
+        self.w.step(t.alpha, min(self.rho_bar, t.rho) * delta * z)
+        self.last_rho = t.rho
+
+
+class TreeBackupTD(Expectable, Traced, PredictionAgent):
+    """Tree-backup(λ) for state values, whose trace has no ratios (Precup, Sutton & Singh 2000).
+
+    z = γλπ₋₁z + x, Δw = αρδz
+    """
+
+    lane_settings: ClassVar = ("alpha", "lam")
+
+    def rule(self, parts: Parts) -> Rule:
+        return TreeBackupTDRule(*parts.traced_weights(), parts.target_policy)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.tree_backup(task)
+
+
+@kernel
+class TreeBackupTDRule(Rule):
+    w: Any
+    trace: Any
+    target: Any
+    last_probability: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta = td_error(self.w, t)
+        z = self.trace.advance(t.gamma * t.lam * self.last_probability, self.w.gradient(t.now))
+        self.w.step(t.alpha, t.rho * delta * z)
+        self.last_probability = self.target.probability(t.now, t.action)

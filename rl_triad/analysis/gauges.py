@@ -1,6 +1,7 @@
 """Kernels that measure a learner as it runs.
 
-`read(values, weights)` takes its approximator and a snapshot of its weights. `watch` sees every step.
+`read(values, weights)` takes its approximator and a snapshot of its weights, and `watch`
+sees every step.
 """
 
 import math
@@ -11,7 +12,7 @@ from rl_triad.compiled import Fixed, Flags, Floats, Ints, kernel, sum_of_squares
 
 
 class Gauge:
-    def watch(self, observation: Any, action: int) -> None:
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
         pass
 
 
@@ -66,8 +67,8 @@ class Regret(Gauge):
     gaps: Floats
     total: float = 0.0
 
-    def watch(self, observation: Any, action: int) -> None:
-        self.total += self.gaps[observation * self.actions + action]
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
+        self.total += self.gaps[sight.observation * self.actions + action]
 
     def read(self, values: Any, weights: Floats) -> float:
         return self.total
@@ -79,8 +80,8 @@ class OptimalShare(Regret):
 
     steps: int = 0
 
-    def watch(self, observation: Any, action: int) -> None:
-        self.total += self.gaps[observation * self.actions + action] == 0.0
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
+        self.total += self.gaps[sight.observation * self.actions + action] == 0.0
         self.steps += 1
 
     def read(self, values: Any, weights: Floats) -> float:
@@ -90,8 +91,22 @@ class OptimalShare(Regret):
 
 
 @kernel
+class LargestValue(Gauge):
+    """The largest estimate, of any action, in the states met since the last reading."""
+
+    largest: float = -math.inf
+
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
+        self.largest = max(self.largest, values.best(sight) if values.actions > 1 else values.value(sight))
+
+    def read(self, values: Any, weights: Floats) -> float:
+        largest, self.largest = self.largest, -math.inf
+        return largest
+
+
+@kernel
 class NoGauges:
-    def watch(self, observation: Any, action: int) -> None:
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
         pass
 
     def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
@@ -105,9 +120,9 @@ class Gauges:
     first: Any
     rest: Any
 
-    def watch(self, observation: Any, action: int) -> None:
-        self.first.watch(observation, action)
-        self.rest.watch(observation, action)
+    def watch(self, values: Any, sight: Sight, action: int) -> None:
+        self.first.watch(values, sight, action)
+        self.rest.watch(values, sight, action)
 
     def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
         readings[k] = self.first.read(values, weights)

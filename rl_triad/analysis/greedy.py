@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rl_triad.analysis.gauges import Gauge
+from rl_triad.approximation.least_squares import eliminate
 from rl_triad.approximation.maxima import first_largest
 from rl_triad.approximation.observations import Sight
 from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, blank, constant, kernel
@@ -69,7 +70,7 @@ class GreedyValue(Gauge):
             self.count += 1
 
     def solve(self) -> float:
-        """Gaussian elimination on [I − γP | r]. A pivot vanishes only where there is no way out."""
+        """Solve (I − γP)v = r, which is singular only where there is no way out."""
         n, M = self.count, self.system
         width = n + 1
         for k in range(n * width):
@@ -80,20 +81,10 @@ class GreedyValue(Gauge):
             for k in range(self.offsets[row], self.offsets[row + 1]):
                 if self.weight[k]:
                     M[i * width + self.place[self.successor[k]]] -= self.gamma * self.weight[k]
-        for i in range(n - 1, -1, -1):
-            if M[i * width + i] < 1e-13:
-                return math.nan
-            for j in range(i):
-                if M[j * width + i]:
-                    factor = M[j * width + i] / M[i * width + i]
-                    for k in range(i):
-                        M[j * width + k] -= factor * M[i * width + k]
-                    M[j * width + n] -= factor * M[i * width + n]
+        if not eliminate(M, n, 1e-13):
+            return math.nan
         value = 0.0
         for i in range(len(self.starts)):
-            for k in range(i):
-                M[i * width + n] -= M[i * width + k] * M[k * width + n]
-            M[i * width + n] /= M[i * width + i]
             value += self.start_chance[i] * M[i * width + n]
         return value
 

@@ -49,14 +49,22 @@ class Chain:
     def ends(self) -> Flags:
         return self.mean(self.mdp.ending, self.target) > 0
 
-    def _links(self, weights: Floats) -> Any:
-        if self.of_actions:
-            return self.mdp.transitions @ selector(weights)
-        return selector(weights) @ self.mdp.transitions
+    def _links(self, weights: Floats, by_reward: bool = False) -> Any:
+        mdp = self.mdp
+        moves = mdp.transitions
+        if by_reward:
+            paid = mdp.probability * mdp.reward * ~mdp.terminated
+            moves = sparse.csr_array((paid, (mdp.row, mdp.next_state)), moves.shape)
+        return moves @ selector(weights) if self.of_actions else selector(weights) @ moves
 
-    def links(self, weights: Floats) -> Any:
+    def links(self, weights: Floats, by_reward: bool = False) -> Any:
         """The transition matrix when actions count by `weights`, which need not sum to 1."""
-        return self._links(weights)[self.visited][:, self.visited]
+        return self._links(weights, by_reward)[self.visited][:, self.visited]
+
+    @cached_property
+    def is_off_policy(self) -> bool:
+        states = np.unique(self.visited // self.mdp.actions) if self.of_actions else self.visited
+        return not np.allclose(self.target[states], self.behavior[states], rtol=0, atol=1e-12)
 
     def mean(self, per_pair: Floats, weights: Floats) -> Floats:
         return (per_pair.ravel() if self.of_actions else (weights * per_pair).sum(1))[self.visited]
@@ -77,7 +85,7 @@ class Chain:
         return self.discounted_sum(self.P, self.spread(gamma), self.r, self.ends)
 
     def feature_matrix(self, features: Any) -> Any:
-        """X, sparse, with its columns in the order of a learner's flattened weights."""
+        """X, sparse if most of it is 0, with its columns in the order of a learner's flattened weights."""
         if features is None or isinstance(features, Features):
             features = (features or Table()).matrix(self.mdp.states)
         if features.ndim == 3:
@@ -86,7 +94,11 @@ class Chain:
             features = sparse.kron(features, sparse.eye_array(self.mdp.actions))
         X = sparse.csr_array(features)[self.visited]
         X.eliminate_zeros()
-        return X
+        return X.toarray() if X.nnz > X.shape[0] * X.shape[1] / 10 else X
+
+
+def dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,38 +108,43 @@ class Task:
     gamma: Floats
     lam: Floats
 
+    def weighted(self, weights: Floats, columns: Any) -> Floats:
+        """Xᵀ diag(weights) columns"""
+        return dense((sparse.diags_array(weights) @ self.X).T @ columns)
+
+    def onward(self, P: Any) -> Any:
+        """PΓX: the discounted features of the next state."""
+        return P @ (sparse.diags_array(self.gamma) @ self.X)
+
     @cached_property
     def C(self) -> Floats:
         return self.weighted(self.chain.d, self.X)
 
-    def weighted(self, weights: Floats, columns: Any) -> Floats:
-        """Xᵀ diag(weights) columns"""
-        product = (sparse.diags_array(weights) @ self.X).T @ columns
-        return product.toarray() if sparse.issparse(product) else product
+    @cached_property
+    def differences(self) -> Any:
+        """(I − PΓ)X"""
+        return self.X - self.onward(self.chain.P)
 
-    def system(self, emphasis: Floats, trace_links: Any = None) -> tuple[Floats, Floats]:
-        """A and b of the mean update b − Aw: XᵀDK(I − PΓ)X and XᵀDKr, with K = (I − PΓΛ)⁻¹.
-
-        `emphasis` is the diagonal of D, and `trace_links` stands for P in K.
-        """
+    @cached_property
+    def values(self) -> Floats:
         chain = self.chain
-        return self.traced(emphasis, chain.P, chain.r, trace_links)
+        return chain.discounted_sum(chain.P, self.gamma, chain.r, chain.ends)
 
-    def traced(
-        self, emphasis: Floats, P: Any, r: Floats, links: Any = None
-    ) -> tuple[Floats, Floats]:
-        differences = self.X - P @ (sparse.diags_array(self.gamma) @ self.X)
+    def system(self, emphasis: Floats, differences: Any, r: Floats, links: Any) -> tuple[Floats, Floats]:
+        """A and b of the mean update b − Aw: XᵀDK·differences and XᵀDKr.
+
+        `emphasis` is the diagonal of D, and K = (I − links·ΓΛ)⁻¹ sums over the trace.
+        """
         if not self.lam.any():
             return self.weighted(emphasis, differences), self.weighted(emphasis, r)
-        both = np.column_stack([differences.toarray(), r])
-        links = P if links is None else links
+        both = np.column_stack([dense(differences), r])
         summed = self.chain.discounted_sum(links, self.gamma * self.lam, both, self.chain.ends)
         product = self.weighted(emphasis, summed)
         return product[:, :-1], product[:, -1]
 
     @cached_property
     def td(self) -> tuple[Floats, Floats]:
-        return self.system(self.chain.d)
+        return self.system(self.chain.d, self.differences, self.chain.r, self.chain.P)
 
     @cached_property
     def basis(self) -> tuple[Floats, Floats]:
@@ -141,3 +158,12 @@ class Task:
         values, vectors = self.basis
         whitening = (vectors / np.sqrt(values)).T
         return whitening @ self.td[0], whitening @ self.td[1]
+
+    def error(self, w: Floats) -> float:
+        """RMSVE"""
+        return float(np.sqrt(self.chain.d @ (self.X @ w - self.values) ** 2))
+
+    @cached_property
+    def best_weights(self) -> Floats:
+        values, vectors = self.basis
+        return (vectors / values) @ (vectors.T @ self.weighted(self.chain.d, self.values))

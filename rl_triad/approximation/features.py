@@ -5,6 +5,7 @@ A coder is the kernel of some features. `encode` turns an observation into a cod
 for k below `count(code, action)`. Weights lie in the order (feature, action).
 """
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -29,9 +30,17 @@ class Coding(NamedTuple):
     is_binary: bool
     squared_norm: float
     """The largest ‖x‖², which sets the default step size."""
+    shown: Any = None
+    """Which of the stored weights users see, when some are only padding."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) if self.shown is None else len(self.shown)
 
 
 class Features(Part):
+    is_linear: ClassVar[bool] = True
+
     def coding(self, observations: Observations, actions: int | None) -> Coding:
         """The features of states, or with `actions`, one block of them for each action."""
         raise NotImplementedError
@@ -102,6 +111,37 @@ def check_features(value: Any) -> Any:
     return value if value is None or isinstance(value, Features) else checks.matrix(value)
 
 
+def starting_weights(
+    initial: Any, shape: tuple[int, ...], defaults: Any, features: Any, of_actions: bool
+) -> Floats:
+    """`initial` in the weights' shape. Unset, it comes from `defaults`, a model or None.
+
+    On `features` other than the model's, those are the weights nearest to the same values.
+    """
+    if initial is None:
+        initial = getattr(defaults, "initial_q", None) if of_actions else None
+        initial = getattr(defaults, "initial", None) if initial is None else initial
+        if initial is not None and features is not None:
+            initial = _refitted(initial, defaults.features, features, defaults.states)
+    if np.shape(initial) == shape[:1] != shape:
+        initial = initial[:, None]
+    elif np.shape(initial) not in ((), shape):
+        raise ValueError(f"initial must be one number, or have the weights' shape, {shape}")
+    return np.broadcast_to(0.0 if initial is None else initial, shape)
+
+
+def _refitted(initial: Any, old: Any, new: Any, states: int) -> Any:
+    old = Table() if old is None else old
+    if not all(getattr(f, "is_linear", True) and getattr(f, "ndim", 2) == 2 for f in (old, new)):
+        return None
+    old, new = (f.matrix(states) if isinstance(f, Features) else f for f in (old, new))
+    old, new = (f.toarray() if hasattr(f, "toarray") else f for f in (old, new))
+    if np.array_equal(old, new):
+        return initial
+    weights = initial if np.ndim(initial) else np.full(old.shape[1], initial)
+    return np.linalg.lstsq(new, old @ weights)[0]
+
+
 def matrix_coding(matrix: Any, observations: Observations, actions: int | None) -> Coding:
     states = _states(observations, "a feature matrix")
     by_action = matrix.ndim == 3
@@ -145,6 +185,21 @@ class OneHot:
 
     def entry(self, code: int, action: int, k: int) -> tuple[int, float]:
         return code * self.actions + action, 1.0
+
+
+@kernel
+class StateOnly:
+    """The state features under a coder of (state, action) features. It shares that one's codes."""
+
+    actions: Fixed
+    coder: Any
+
+    def count(self, code: int, action: int) -> int:
+        return self.coder.count(code, 0)
+
+    def entry(self, code: int, action: int, k: int) -> tuple[int, float]:
+        index, value = self.coder.entry(code, 0, k)
+        return index // self.actions, value
 
 
 @kernel

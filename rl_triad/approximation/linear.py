@@ -15,6 +15,12 @@ class Approximator:
     """1 for state values."""
     scratch: Reals
 
+    def prepare(self, rng: Rng) -> None:
+        """Called at the start of a run, to draw any random weights."""
+
+    def forget(self) -> None:
+        """Called when the weights have changed by some other way than `step`."""
+
     def value(self, sight: Sight, action: int = 0) -> float:
         raise NotImplementedError
 
@@ -33,19 +39,10 @@ class Approximator:
 
 
 @kernel
-class Linear(Approximator):
-    """v(s) = w·x(s), or q(s, a) = w·x(s, a)."""
+class Stored(Approximator):
+    """An approximator whose weights are in one store."""
 
     store: Any
-
-    def value(self, sight: Sight, action: int = 0) -> float:
-        return FeatureVector(self.coder, sight.code, action).dot(self.store)
-
-    def gradient(self, sight: Sight, action: int = 0) -> Vector:
-        return FeatureVector(self.coder, sight.code, action)
-
-    def dot(self, vector: Vector) -> float:
-        return vector.dot(self.store)
 
     def step(self, alpha: float, direction: Vector) -> None:
         self.store.step(alpha, direction)
@@ -55,6 +52,21 @@ class Linear(Approximator):
 
     def peak(self) -> float:
         return self.store.peak()
+
+
+@kernel
+class Linear(Stored):
+    """v(s) = w·x(s), or q(s, a) = w·x(s, a)."""
+
+    def value(self, sight: Sight, action: int = 0) -> float:
+        return self.gradient(sight, action).dot(self.store)
+
+    def gradient(self, sight: Sight, action: int = 0) -> Vector:
+        _ = self.scratch[action]  # Refuses a wrong action where indices are checked, and else is free.
+        return FeatureVector(self.coder, sight.code, action)
+
+    def dot(self, vector: Vector) -> float:
+        return vector.dot(self.store)
 
 
 @kernel

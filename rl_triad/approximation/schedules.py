@@ -47,7 +47,7 @@ def schedule(value: float | Decay, coding: Coding, per_weight: bool = False) -> 
     if value.by != "visit":
         first = max(value.floor, value.start)
         return Decaying(value.start, value.power, value.floor, value.by == "episode", first)
-    size = int(np.prod(coding.shape))
+    size = coding.size
     settings = coding.coder, value.start, value.power, value.floor, np.zeros(size, np.int64)
     return WeightVisits(*settings, np.ones(size)) if per_weight else StateVisits(*settings)
 

@@ -15,7 +15,9 @@ from rl_triad.compiled import (
     Ints,
     Reals,
     copy_words,
+    flushed,
     kernel,
+    like,
     select,
 )
 
@@ -32,7 +34,7 @@ class NoTrace:
     def advance(self, decay: float, x: Vector) -> Vector:
         return x
 
-    def dot(self, weights: Any) -> float:
+    def at(self, index: int) -> float:
         return 0.0
 
 
@@ -46,8 +48,9 @@ class DenseTrace(Vector):
     z: Reals
 
     def advance(self, decay: float, x: Vector) -> Vector:
+        z, factor = self.z, like(self.z, decay)
         for i in range(self.size):
-            self.z[i] *= decay
+            z[i] = flushed(z[i] * factor)
         x.add_to(self, 1.0)
         return self
 
@@ -58,8 +61,9 @@ class DenseTrace(Vector):
         return self.z[index]
 
     def add_to(self, sink: Any, scale: float) -> None:
+        z, factor = self.z, like(self.z, scale)
         for i in range(self.size):
-            sink.add(i, scale * self.z[i])
+            sink.add(i, factor * z[i])
 
     def dot(self, weights: Any) -> float:
         total = 0.0

@@ -6,7 +6,7 @@ and most can `dot(weights)`, by calling `weights.at(index)`.
 
 from typing import Any
 
-from rl_triad.compiled import record
+from rl_triad.compiled import Floats, like, record
 
 
 class Vector:
@@ -71,3 +71,35 @@ class FeatureVector(Vector):
             index, value = self.coder.entry(self.code, self.action, k)
             total += weights.at(index) * value
         return total
+
+
+@record
+class MeanGradient(Vector):
+    """Σ π(a|s) ∇q(s, a)"""
+
+    q: Any
+    sight: Any
+    probabilities: Floats
+
+    def add_to(self, sink: Any, scale: float) -> None:
+        for action in range(self.q.actions):
+            if self.probabilities[action]:
+                self.q.gradient(self.sight, action).add_to(sink, scale * self.probabilities[action])
+
+
+@record
+class Dense(Vector):
+    values: Floats
+
+    def add_to(self, sink: Any, scale: float) -> None:
+        values, factor = self.values, like(self.values, scale)
+        for i in range(len(values)):
+            sink.add(i, factor * values[i])
+
+
+@record
+class Itself(Vector):
+    """The very weights that are being stepped. It must be the first term of a direction."""
+
+    def add_to(self, sink: Any, scale: float) -> None:
+        sink.add_itself(scale)

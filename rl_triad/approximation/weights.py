@@ -6,8 +6,8 @@ Every store offers `at(index)`, `step(alpha, direction)`, `snapshot()` and `peak
 import math
 from typing import Any
 
-from rl_triad.approximation.vectors import Vector
-from rl_triad.compiled import Floats, Real, Reals, kernel, larger_magnitude
+from rl_triad.approximation.vectors import Dense, Vector
+from rl_triad.compiled import Floats, Real, Reals, flushed, kernel, larger_magnitude, like
 
 OPTIMIZERS = ("sgd", "adagrad", "rmsprop", "adam")
 EPSILON = 1e-8
@@ -29,6 +29,10 @@ class Weights:
         self.values[index] = value
         self.largest = larger_magnitude(self.largest, value)
 
+    def add_itself(self, scale: float) -> None:
+        for i in range(len(self.values)):
+            self.add(i, scale * self.values[i])
+
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, alpha)
 
@@ -40,10 +44,47 @@ class Weights:
 
 
 @kernel
+class NetworkWeights(Weights):
+    """Every step writes every weight, so the largest is cheaper to find when it is asked for."""
+
+    def add(self, index: int, amount: float) -> None:
+        self.values[index] += like(self.values, amount)
+
+    def peak(self) -> float:
+        for i in range(len(self.values)):
+            self.largest = larger_magnitude(self.largest, self.values[i])
+        return self.largest
+
+
+@kernel
+class ShrinkingWeights(Weights):
+    """`scale` × `values`, so that a step toward zero costs one product. Only `at` reads them."""
+
+    scale: float = 1.0
+
+    def at(self, index: int) -> float:
+        return self.scale * self.values[index]
+
+    def add(self, index: int, amount: float) -> None:
+        self.values[index] += amount / self.scale
+
+    def add_itself(self, scale: float) -> None:
+        self.scale *= 1.0 + scale
+        if not 1e-200 < abs(self.scale) < 1e10:
+            self.snapshot()
+
+    def snapshot(self) -> Floats:
+        for i in range(len(self.values)):
+            self.values[i] *= self.scale
+        self.scale = 1.0
+        return self.values
+
+
+@kernel
 class Optimizer:
     """Weights whose steps are reshaped on their way."""
 
-    weights: Weights
+    weights: Any
 
     def at(self, index: int) -> float:
         return self.weights.at(index)
@@ -64,39 +105,72 @@ class PerVisit(Optimizer):
     def add(self, index: int, amount: float) -> None:
         self.weights.add(index, self.visits.factors[index] * amount)
 
+    def add_itself(self, scale: float) -> None:
+        for i in range(len(self.visits.factors)):
+            self.add(i, scale * self.at(i))
+
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, alpha)
 
 
 @kernel
-class Adaptive(Optimizer):
+class Gathering(Optimizer):
+    """Sums a step's terms before acting on them."""
+
+    pending: Reals
+
+    def add(self, index: int, amount: float) -> None:
+        self.pending[index] += like(self.pending, amount)
+
+    def add_itself(self, scale: float) -> None:
+        for i in range(len(self.pending)):
+            self.add(i, scale * self.at(i))
+
+
+@kernel
+class Deferred(Gathering):
+    """Averages the steps that a rule takes, each by its `share`, and takes them at `commit`."""
+
+    share: Floats
+    alpha: float = 0.0
+
+    def step(self, alpha: float, direction: Vector) -> None:
+        self.alpha = alpha
+        direction.add_to(self, self.share[0])
+
+    def commit(self) -> None:
+        self.weights.step(self.alpha, Dense(self.pending))
+        for i in range(len(self.pending)):
+            self.pending[i] = 0.0
+
+
+@kernel
+class Adaptive(Gathering):
     """G ← keep·G + gain·g², and w ← w + α·g/(√G + ε), for each weight.
 
     Adagrad keeps and gains 1; RMSProp keeps 0.99 and gains 0.01.
     """
 
-    pending: Reals
     squares: Reals
     keep: float
     gain: float
 
-    def add(self, index: int, amount: float) -> None:
-        self.pending[index] += amount
-
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, 1.0)
-        for i in range(len(self.pending)):
-            g = self.pending[i]
-            self.pending[i] = 0.0
-            self.squares[i] = self.keep * self.squares[i] + self.gain * g * g
-            self.weights.add(i, alpha * g / (math.sqrt(self.squares[i]) + EPSILON))
+        pending, squares = self.pending, self.squares
+        keep, gain = like(pending, self.keep), like(pending, self.gain)
+        rate, epsilon = like(pending, alpha), like(pending, EPSILON)
+        for i in range(len(pending)):
+            g = pending[i]
+            square = flushed(keep * squares[i] + gain * g * g)
+            pending[i], squares[i] = 0.0, square
+            self.weights.add(i, rate * g / (math.sqrt(square) + epsilon))
 
 
 @kernel
-class Adam(Optimizer):
+class Adam(Gathering):
     """Kingma & Ba 2015, with β₁ = 0.9 and β₂ = 0.999."""
 
-    pending: Reals
     means: Reals
     squares: Reals
     mean_weight: float = 0.0
@@ -104,18 +178,16 @@ class Adam(Optimizer):
     square_weight: float = 0.0
     """1 − β₂ᵗ"""
 
-    def add(self, index: int, amount: float) -> None:
-        self.pending[index] += amount
-
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, 1.0)
         self.mean_weight = 0.9 * self.mean_weight + 0.1
         self.square_weight = 0.999 * self.square_weight + 0.001
-        rate, unbias = alpha / self.mean_weight, 1.0 / self.square_weight
-        for i in range(len(self.pending)):
-            g = self.pending[i]
-            self.pending[i] = 0.0
-            self.means[i] = 0.9 * self.means[i] + 0.1 * g
-            self.squares[i] = 0.999 * self.squares[i] + 0.001 * g * g
-            scale = math.sqrt(self.squares[i] * unbias) + EPSILON
-            self.weights.add(i, rate * self.means[i] / scale)
+        pending, means, squares = self.pending, self.means, self.squares
+        rate, unbias = like(pending, alpha / self.mean_weight), like(pending, 1 / self.square_weight)
+        epsilon = like(pending, EPSILON)
+        for i in range(len(pending)):
+            g = pending[i]
+            mean = flushed(like(pending, 0.9) * means[i] + like(pending, 0.1) * g)
+            square = flushed(like(pending, 0.999) * squares[i] + like(pending, 0.001) * g * g)
+            pending[i], means[i], squares[i] = 0.0, mean, square
+            self.weights.add(i, rate * mean / (math.sqrt(square * unbias) + epsilon))

@@ -19,11 +19,18 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-for _order, _command in enumerate(
-    (studies.run, studies.summary, studies.plot, studies.compare, studies.export, exact.solve)
-):
-    app.command(_command, sort_key=_order)
-app.command(listing.show, name="list", sort_key=100)
+_COMMANDS = {
+    "run": studies.run,
+    "summary": studies.summary,
+    "plot": studies.plot,
+    "compare": studies.compare,
+    "export": studies.export,
+    "solve": exact.solve,
+    "diagnose": exact.diagnose,
+    "list": listing.show,
+}
+for _order, (_name, _command) in enumerate(_COMMANDS.items()):
+    app.command(_command, name=_name, sort_key=_order)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

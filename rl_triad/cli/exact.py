@@ -44,7 +44,67 @@ def solve(
 
     solution = planning.solve(problem, gamma, method=method, objective=objective, tol=tol)
     if out:
-        from rl_triad.plots import solution_map
+        from rl_triad.plots.values import solution_map
 
         solution_map(solution, out)
     show_json(as_dict(solution)) if json else show(answer_key(solution))
+
+
+def diagnose(
+    problem: str,
+    /,
+    *,
+    lam: float = 0.0,
+    gamma: float | None = None,
+    eta: float = 1.0,
+    values: Literal["v", "q"] = "v",
+    features: str | None = None,
+    target: str | None = None,
+    behavior: str | None = None,
+    greedy: str | None = None,
+    initial: str | None = None,
+    seed: int = 0,
+    out: Figure = None,
+    json: Json = False,
+) -> None:
+    """Predict which methods diverge on a finite problem, with no sampling.
+
+    Parameters
+    ----------
+    problem
+        A name, a Gymnasium id, or an MDP file, which may hold features and policies.
+    lam
+        λ; 0 by default.
+    gamma
+        The discount; by default the problem's own, or 0.99.
+    eta
+        The second step size over the first; 1 by default.
+    values
+        State values (the default) or action values.
+    features
+        tabular, 'Aggregation(5)', or a matrix such as '((1,), (2,))'.
+    target
+        A policy: one row for all states, such as '(0, 1)', or a row for each.
+    behavior
+        A policy, as for target.
+    greedy
+        Diagnose Q-learning while this is its greedy policy.
+    initial
+        The weights to start from.
+    seed
+        For problems that draw their features, which run's.
+    out
+        Also draw the spectrum and the stable region to this .png, .svg or .pdf file.
+    """
+    from rl_triad.agents.registry import parse_setting
+    from rl_triad.analysis import diagnosis
+
+    texts = {"features": features, "target": target, "behavior": behavior}
+    texts |= {"greedy": greedy, "initial": initial}
+    given = {name: parse_setting(text) for name, text in texts.items() if text is not None}
+    report = diagnosis.diagnose(problem, lam=lam, gamma=gamma, eta=eta, values=values, seed=seed, **given)
+    if out:
+        from rl_triad.plots.stability import diagnosis_figure
+
+        diagnosis_figure(report, out)
+    show_json(report.as_dict()) if json else show(report.verdict)

@@ -1,5 +1,6 @@
 """A tree of kernels laid out in one block of memory, which compiled code reaches by address."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -46,6 +47,7 @@ class Block:
         self._placed: dict[int, tuple[Layout, int]] = {}
         self._contents: dict[tuple[int, str], tuple[int, NDArray[Any]]] = {}
         self._arrays: dict[tuple[int, str], tuple[int, Sequence[NDArray[Any]]]] = {}
+        self._streams: dict[int, int] = {}
         self._loaded: dict[int, Block] = {}
         self.fields_size = 0
         self._place(roots)
@@ -71,14 +73,22 @@ class Block:
         offset, like = self._contents[id(part), name]
         return np.ndarray(like.shape, like.dtype, self.memory, offset)
 
+    def fields(self, part: Any) -> dict[str, NDArray[Any]]:
+        """A live view of each of one kernel's fields that can change."""
+        names = field_kinds(type(part))
+        return {name: self.view(part, name) for name in names if (id(part), name) in self._contents}
+
     def state(self) -> dict[str, NDArray[Any]]:
         """A live view of every field that can change, by its dotted path."""
-        return {
-            path + name: self.view(part, name)
-            for path, part in _walk(self.root)
-            for name in field_kinds(type(part))
-            if (id(part), name) in self._contents
-        }
+        parts = _walk(self.root)
+        return {path + name: view for path, part in parts for name, view in self.fields(part).items()}
+
+    def mirror(self, part: Any) -> Any:
+        """A Python twin of `part` as it is now. Its arrays are live."""
+        twin = copy.copy(part)
+        vars(twin).update({k: v if v.ndim else v.item() for k, v in self.fields(part).items()})
+        vars(twin).update({k: self.mirror(v) for k, v in vars(part).items() if is_kernel(v)})
+        return twin
 
     def restorable(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """The bytes of the fields, and those of the arrays that a new run needs as they were."""
@@ -139,7 +149,9 @@ class Block:
                 return "array", offset, (value.dtype.name, value.ndim, read_only)
             return "buffer", offset, (value.dtype.name, read_only)
         if isinstance(value, np.random.Generator):
-            return "stream", self._store(key, _stream_words(value)), None
+            if id(value) not in self._streams:
+                self._streams[id(value)] = self._store(key, _stream_words(value))
+            return "stream", self._streams[id(value)], None
         if in_lanes:
             return "number", self._store(key, np.array(values, float)), "lanes"
         content = np.array(value, float if declared else None)

@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from rl_triad.compiled import native  # noqa: F401  (registers the primitives)
+from rl_triad.compiled import matrices, native  # noqa: F401  (registers the primitives)
 from rl_triad.compiled.block import WORD, Layout
 from rl_triad.compiled.calls import call, specialise, template
 from rl_triad.compiled.fingerprint import Reach, reach

@@ -128,6 +128,24 @@ def _restore_fields(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _like_types(context: Any, array: Any, value: Any) -> Any:
+    return types.float32 if array.dtype == types.float32 else value, array, value
+
+
+@implements(primitives.like, _like_types)
+def _like(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return context.cast(builder, args[1], sig.args[1], sig.return_type)
+
+
+@implements(primitives.flushed, lambda context, value: (value, value))
+def _flushed(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    (value,) = args
+    if sig.return_type != types.float32:
+        return value
+    size = builder.call(builder.module.declare_intrinsic("llvm.fabs", [value.type]), [value])
+    return builder.select(builder.fcmp_ordered("<", size, value.type(1e-30)), value.type(0), value)
+
+
 # NumPy's default generator is O'Neill's PCG XSL RR 128/64. Inlined, a draw takes a few cycles.
 PCG_MULTIPLIER = I128(0x2360ED051FC65DA44385DF649FCCF645)
 

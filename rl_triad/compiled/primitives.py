@@ -50,3 +50,40 @@ def copy_words(target: Ints | Floats, source: Ints | Floats) -> None:
 def restore_fields(root: Any, saved: Ints) -> None:
     """Overwrite the fields of a block's root, and all under it, with bytes saved earlier."""
     raise NotImplementedError("only compiled kernels have bytes")
+
+
+@primitive
+def like(array: Floats, value: float) -> float:
+    """`value` in the precision of `array`, so that a loop over it stays in that precision."""
+    return array.dtype.type(value)  # type: ignore[return-value]
+
+
+@primitive
+def flushed(value: float) -> float:
+    """`value`, or 0 if it is near single precision's subnormal range, where some processors crawl."""
+    return 0.0 if isinstance(value, np.float32) and abs(value) < 1e-30 else value
+
+
+PANEL = 16
+"""The widths of matrices are multiples of this."""
+
+
+@primitive
+def multiply(
+    out: Floats,
+    left: Floats,
+    right: Floats,
+    rows: int,
+    inner: int,
+    columns: int,
+    row_step: int,
+    inner_step: int,
+) -> None:
+    """out = left @ right, all flat and single precision. The steps lay out `left`."""
+    places = np.arange(rows)[:, None] * row_step + np.arange(inner) * inner_step
+    out[: rows * columns] = (left[places] @ right[: inner * columns].reshape(inner, -1)).ravel()
+
+
+@primitive
+def transpose(out: Floats, matrix: Floats, rows: int, columns: int) -> None:
+    out[: rows * columns] = matrix[: rows * columns].reshape(rows, columns).T.ravel()

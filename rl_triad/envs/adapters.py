@@ -40,6 +40,7 @@ class ModelEnv(gym.Env[Any, Any]):
         self.action_space = spaces.Discrete(model.actions)
         self.state: Any = None
         self._actions = model.actions
+        self._scene: Any = None
 
     def _refusal(self, action: Any) -> Exception:
         if self.state is None:
@@ -54,6 +55,9 @@ class ModelEnv(gym.Env[Any, Any]):
 
         if self.state is None:
             raise self._refusal(None)
+        if self.render_mode == "rgb_array" and getattr(self.model, "scene", None):
+            self._scene = self._scene or self.model.scene()  # type: ignore[union-attr, misc]
+            return self._scene.draw(self.state).array()
         return self.render_mode and render(self._shown(), self.state, self.render_mode)
 
 
@@ -143,7 +147,7 @@ class ContinuousEnv(ModelEnv):
         if seed is not None:
             self._dynamics = copy.deepcopy(self.model)
         self.state = self._dynamics.start(self.np_random)
-        return np.array(self._dynamics.observe(self.state), np.float32), {}
+        return np.array(self._dynamics.observe(self.state), np.float32), self._dynamics.info(self.state)
 
     def step(self, action: Any) -> Transition:
         try:
@@ -155,7 +159,8 @@ class ContinuousEnv(ModelEnv):
         dynamics = self._dynamics
         rng: Any = self._np_random
         self.state, reward, terminated = dynamics.step(self.state, action, rng)
-        return np.array(dynamics.observe(self.state), np.float32), reward, terminated, False, {}
+        observation = np.array(dynamics.observe(self.state), np.float32)
+        return observation, reward, terminated, False, dynamics.info(self.state)
 
     def _shown(self) -> Dynamics:
         return self._dynamics

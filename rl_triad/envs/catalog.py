@@ -37,11 +37,15 @@ PROBLEMS = {
     "Gordon": "envs.counterexamples:gordon",
     "ASplit": "envs.counterexamples:a_split",
     "APresplit": "envs.counterexamples:a_presplit",
+    "Spiral": "envs.counterexamples:spiral",
     "InfiniteVariance": "envs.counterexamples:infinite_variance",
     "MountainCar": "envs.physics:MountainCar",
     "PuddleWorld": "envs.physics:PuddleWorld",
     "CartPole": "envs.physics:CartPole",
     "Acrobot": "envs.physics:Acrobot",
+    "Crawler": "showcases.crawler:crawler",
+    "Keepaway": "showcases.keepaway:Keepaway",
+    "Backgammon": "showcases.backgammon:backgammon",
 }
 TIME_LIMITS = {"CartPole": 500, "Acrobot": 500}
 

@@ -1,7 +1,10 @@
 """Problems built to break a method. "The Book" is Sutton & Barto 2018."""
 
+import dataclasses
+
 import numpy as np
 
+from rl_triad.approximation import Spiral
 from rl_triad.envs.listing import END, listed
 from rl_triad.mdp import FiniteMDP
 from rl_triad.settings.checks import checked, fraction, number, whole
@@ -125,3 +128,10 @@ def infinite_variance() -> FiniteMDP:
     """One state, where ordinary importance sampling has infinite variance (Book, Example 5.5)."""
     rows = [("s", "left", "s", 0.9, 0), ("s", "left", END, 0.1, 1), ("s", "right", END, 1, 0)]
     return listed("s", ("left", "right"), rows, gamma=1, behavior=(0.5, 0.5), target=(1, 0))
+
+
+def spiral(epsilon: float = 0.05) -> FiniteMDP:
+    """Three states and a non-linear approximator, on which on-policy TD diverges."""
+    rows = [(s, "on", after, 0.5, 0) for s in range(3) for after in (s, (s - 1) % 3)]
+    mdp = listed(range(3), ["on"], rows, start=np.full(3, 1 / 3), gamma=0.9)
+    return dataclasses.replace(mdp, features=Spiral(epsilon=epsilon))

@@ -44,6 +44,10 @@ class Dynamics:
     def observe(self, state: State) -> State:
         return state
 
+    def info(self, state: State) -> dict[str, Any]:
+        """What the Gymnasium environment reports besides. This one is never compiled."""
+        return {}
+
 
 def clip(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value

@@ -19,12 +19,16 @@ MAX_NODES = 24
 def render(model: Any, state: Any, mode: str) -> Any:
     if mode == "ansi":
         return describe(model, state)
+    if getattr(model, "scene", None):
+        return model.scene().draw(state).array()
     if isinstance(model, FiniteMDP) and model.grid is not None:
         return _grid_picture(model.grid, state)
     return draw(model, state).array()
 
 
 def describe(model: Any, state: Any) -> str:
+    if hasattr(model, "describe"):
+        return model.describe(state)
     if not isinstance(model, FiniteMDP):
         return " ".join(f"{value:+.3f}" for value in model.observe(state)) + "\n"
     if model.grid is None:

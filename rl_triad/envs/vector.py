@@ -1,7 +1,7 @@
 """Many copies of a problem, stepped by one compiled call."""
 
 import copy
-import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from rl_triad.compiled import Block, Flag, Flags, Floats, Ints, is_kernel, kernel
 from rl_triad.envs import catalog
 from rl_triad.envs.adapters import METADATA, check_render_mode, observation_space
+from rl_triad.envs.dynamics import Dynamics
 from rl_triad.envs.world import World, make_world
 from rl_triad.mdp import FiniteMDP
 from rl_triad.settings import checks
@@ -92,6 +93,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._block: Block | None = None
+        self._has_info = getattr(type(self.model), "info", Dynamics.info) is not Dynamics.info
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -131,8 +133,16 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
         if self._block is None:
             raise gym.error.ResetNeeded("call reset() before render()")
-        states = [self._block.view(world, "state").tolist() for world in self._block.root.worlds]
-        return self.render_mode and tuple(render(self.model, s, self.render_mode) for s in states)
+        return self.render_mode and tuple(render(*each, self.render_mode) for each in self._copies())
+
+    def _copies(self) -> Iterator[tuple[Any, Any]]:
+        """Each copy's model and state, as Python sees them."""
+        block: Any = self._block
+        for world in block.root.worlds:
+            model = self.model
+            if not isinstance(model, FiniteMDP):
+                model = block.mirror(world.dynamics)
+            yield model, block.view(world, "state").tolist()
 
     def _seeds(self, seed: Any, reset_mask: Any) -> Ints:
         check = checks.whole(0, 2**63 - 1 - self.num_envs)
@@ -178,16 +188,19 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 if "." not in path or path.startswith(prefixes):
                     new[path][...] = old
         self._block, self._run_seeds = block, seeds
-        names = [field.name for field in dataclasses.fields(fleet)[2:]]  # type: ignore[arg-type]
-        self._views = {name: block.view(fleet, name) for name in names}
+        self._views = block.fields(fleet)
         self._observations = self._views["observations"].reshape(space.shape or ())
         self._reset, self._step = block.bind(Fleet.reset), block.bind(Fleet.step)
 
     def _info(self) -> dict[str, Any]:
         masks = self._views["masks"]
-        if not masks.size:
+        if not (masks.size or self._has_info):
             return {}
         present = np.ones(self.num_envs, bool)
+        if self._has_info:  # Entries may differ in shape, so each is an array of objects.
+            infos = [model.info(state) for model, state in self._copies()]
+            merged = {key: np.fromiter((info[key] for info in infos), object) for key in infos[0]}
+            return merged | {f"_{key}": present for key in merged}
         return {"action_mask": masks.reshape(self.num_envs, -1).copy(), "_action_mask": present}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -38,8 +38,8 @@ def load(path: PathLike, **settings: Any) -> FiniteMDP:
 
 
 def save(mdp: FiniteMDP, path: PathLike) -> None:
-    if mdp.draw or mdp.switch:
-        raise ValueError("a model that changes from run to run, or during one, cannot be saved")
+    if mdp.draw or mdp.switch or not hasattr(mdp.features, "shape") and mdp.features is not None:
+        raise ValueError("a model that changes, or has non-linear features, cannot be saved")
     suffix = Path(path).suffix.lower()
     if suffix not in (".npz", ".toml", ".csv"):
         raise ValueError(f"a model is saved as .npz, .toml or .csv, not as {path}")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from rl_triad.mdp.maze import Grid
 
+DEFAULT_EPSILON = 0.1
 MAX_PAIRS = 100_000_000
 """The most (state, action) pairs, and the most outcomes, that a model may have."""
 
@@ -69,6 +70,8 @@ class FiniteMDP:
     """Gives the fields that each run draws anew, such as `reward` or `features`."""
     switch: tuple[int, FiniteMDP] | None = None
     """After this many steps of a run, the outcomes become those of this other model."""
+    scene: Callable[[], Any] | None = None
+    """Makes something whose `draw(state)` pictures the problem better than a graph does."""
     lenient: bool = False
     """Whether the environment takes a forbidden action as the nearest allowed one below it."""
     horizon: int | None = None
@@ -227,6 +230,21 @@ class FiniteMDP:
             state = self.state_name(totals.argmin())
             raise ValueError(f"{name} chooses no allowed action in state {state}")
         return matrix / totals
+
+    def following(self, target: Floats, of_actions: bool) -> Floats:
+        """The behaviour when none is given: the target, but action values need every action tried."""
+        if not of_actions or (target > 0)[self.allowed & ~self.terminal[:, None]].all():
+            return target
+        return (1 - DEFAULT_EPSILON) * target + DEFAULT_EPSILON * self.policy(None)
+
+    def check_coverage(self, behavior: Floats, target: Floats) -> None:
+        missed = (target > 0) & (behavior == 0) & self.allowed & ~self.terminal[:, None]
+        if missed.any():
+            state, action = np.argwhere(missed)[0]
+            raise ValueError(
+                f"behavior does not cover target: it never takes action {self.action_name(action)} "
+                f"in state {self.state_name(state)}, and the target does"
+            )
 
     def __repr__(self) -> str:
         return f"<FiniteMDP of {self.states:,} states and {self.actions} actions>"

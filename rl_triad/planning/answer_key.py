@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rl_triad.planning.solution import Solution
+from rl_triad.settings.text import aligned
 
 MAX_ROWS = 1000
 MAX_COLUMNS = 60
@@ -55,17 +56,6 @@ def _optimal(solution: Solution, state: int) -> list[str]:
     return list(map(solution.mdp.action_name, np.flatnonzero(solution.optimal_actions[state])))
 
 
-def _aligned(rows: list[list[str]], left: tuple[int, ...] = ()) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if k in left else cell.rjust(width)
-            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
-
-
 def _maps(solution: Solution) -> list[str]:
     grid = solution.mdp.grid
     assert grid is not None
@@ -74,7 +64,7 @@ def _maps(solution: Solution) -> list[str]:
     arrows = ["".join(_ARROWS[a] for a in _optimal(solution, s)) for s in range(len(values))]
     maps = {"Values" if solution.gain is None else "Bias": values, "Optimal actions": arrows}
     return [
-        f"{title}\n{_aligned(np.where(special, letters, cells).reshape(grid.cells.shape).tolist())}"
+        f"{title}\n{aligned(np.where(special, letters, cells).reshape(grid.cells.shape).tolist(), rule=False)}"
         for title, cells in maps.items()
     ]
 
@@ -92,4 +82,4 @@ def _table(solution: Solution) -> str:
         ]
         for state in range(mdp.states)
     ]
-    return _aligned([["state", *columns, "optimal actions"], *rows], left=(0, len(columns) + 1))
+    return aligned([["state", *columns, "optimal actions"], *rows], left=(0, len(columns) + 1))

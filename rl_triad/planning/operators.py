@@ -87,12 +87,12 @@ def exits(mdp: FiniteMDP) -> Flags:
     return ends | (mdp.allowed & ~(moves.any(1) | mdp.mean_reward.any(1))[:, None])
 
 
-def policy_matrix(mdp: FiniteMDP, policy: Any) -> Floats:
+def policy_matrix(mdp: FiniteMDP, policy: Any, name: str = "policy") -> Floats:
     if policy is None:
         return mdp.policy(mdp.behavior if mdp.target is None else mdp.target)
-    given = checks.checked("policy", checks.array, policy)
+    given = checks.checked(name, checks.array, policy)
     if given.shape == (mdp.states,) and np.asarray(policy).dtype.kind in "iu":
         if given.min() < 0 or given.max() >= mdp.actions:
-            raise ValueError(f"policy must hold actions from 0 to {mdp.actions - 1}")
+            raise ValueError(f"{name} must hold actions from 0 to {mdp.actions - 1}")
         given = np.eye(mdp.actions)[given.astype(int)]
-    return mdp.policy(given)
+    return mdp.policy(given, name)

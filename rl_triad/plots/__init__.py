@@ -1,6 +1,8 @@
-"""Figures. Each function returns Matplotlib axes, and saves the figure if given a path."""
+"""Figures. Each function returns Matplotlib axes, and saves the figure if given a path.
+
+Those of exact answers are in `values` and `stability`, which load the planners.
+"""
 
 from rl_triad.plots.learning import learning_curves, plot, sensitivity, spread
-from rl_triad.plots.values import solution_map
 
-__all__ = ["learning_curves", "plot", "sensitivity", "solution_map", "spread"]
+__all__ = ["learning_curves", "plot", "sensitivity", "spread"]

@@ -149,7 +149,7 @@ def sensitivity(
         if is_wide if log is None else log:
             ax.set_yscale("log")
         if heights and METRICS[metric].is_error:
-            top = min(max(heights), 100 * float(np.median(heights)))
+            top = min(max(heights), 10 * float(np.median(heights)))
             bottom = min(heights) / 1.2 if ax.get_yscale() == "log" else 0
             ax.set_ylim(bottom, top * (1.5 if bottom else 1.2) or None)
         ax.set(xlabel=literal(x), ylabel=_score_title(results, metric, score, window))

@@ -105,7 +105,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     longest = max(len(line) for label in labels for line in label.splitlines() or [""])
     columns = max(1, min(len(labels), width // (longest + 7)))
     below = mpl.transforms.offset_copy(
-        ax.transAxes, ax.figure.figure, y=-3.3 * size, units="points"
+        ax.transAxes, ax.figure.figure, y=-3.9 * size, units="points"
     )
     ax.legend(
         handles, labels, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below,

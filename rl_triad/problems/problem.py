@@ -68,25 +68,32 @@ class Problem:
             return None
 
     @cached_property
+    def terminates(self) -> bool | None:
+        """Whether episodes can end by themselves. None for an environment that does not tell."""
+        if self.mdp is not None:
+            return bool(self.mdp.ending.any())
+        return None if self.model is None else self.model.ends  # type: ignore[union-attr]
+
+    @property
     def ends(self) -> bool:
         """Whether episodes may end. Someone else's environment gets the benefit of the doubt."""
-        if self.limit or self.model is None:
-            return True
-        return (
-            bool(self.model.ending.any()) if isinstance(self.model, FiniteMDP) else self.model.ends
-        )
+        return bool(self.limit or self.model is None or self.terminates)
 
     @property
     def draws(self) -> bool:
         """Whether each run draws part of the model."""
         return isinstance(self.model, FiniteMDP) and self.model.draw is not None
 
+    @property
+    def defaults(self) -> Any:
+        """The model that holds the problem's defaults, under any wrappers."""
+        return self.model if self.env is None else getattr(self.env.unwrapped, "model", None)
+
     def default(self, setting: str) -> Any:
         """The problem's own `gamma`, `features`, `target`, `behavior` or `initial`, or None."""
-        source = self.model if self.env is None else getattr(self.env.unwrapped, "model", None)
         # A wrapper may have changed the observations that the other defaults speak of.
         is_valid = self.env is None or setting == "gamma" or self._sees_model_states()
-        return getattr(source, setting, None) if is_valid else None
+        return getattr(self.defaults, setting, None) if is_valid else None
 
     def _sees_model_states(self) -> bool:
         assert self.env is not None

@@ -26,6 +26,7 @@ METRICS = {
     "rmse": Metric("Value error, states weighted equally", False, True),
     "weight_norm": Metric("Norm of the weights", False, True),
     "q_error": Metric("Distance to q* (RMS)", False, True),
+    "largest_value": Metric("Largest value estimate", False),
     "regret": Metric("Regret so far", False),
     "optimal_action": Metric("Share of optimal actions", True),
     "greedy_value": Metric("True value of the greedy policy", True, missing="never finish"),

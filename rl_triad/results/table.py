@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rl_triad.settings.text import aligned
+
 
 @dataclass(frozen=True, repr=False)
 class Table:
@@ -29,13 +31,8 @@ class Table:
         return {"title": self.title, "rows": self.rows, "notes": list(self.notes)}
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.cells, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in self.cells
-        ]
-        lines.insert(1, "  ".join("-" * width for width in widths))
-        return "\n".join([self.title, "", *lines, *([""] if self.notes else []), *self.notes])
+        body = aligned(self.cells, left=(0, len(self.cells[0]) - 1))
+        return "\n\n".join(filter(None, [self.title, body, "\n".join(self.notes)]))
 
     def _repr_html_(self) -> str:
         def tagged(tag: str, texts: Sequence[str]) -> str:

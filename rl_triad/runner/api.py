@@ -149,7 +149,7 @@ class Session:
             for missing_bytes, members in alike.items():
                 if missing_bytes:
                     agents = tuple(group.agents[k] for k in members)
-                    part = Group(agents, tuple(group.settings[k] for k in members))
+                    part = Group(agents, tuple(group.settings[k] for k in members), group.family)
                     work.append(Work(part, np.frombuffer(missing_bytes, np.int64).copy()))
         return work
 

@@ -1,6 +1,7 @@
 """Running some seeds of one group of settings, in this process."""
 
 import contextlib
+import copy
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -14,8 +15,7 @@ from rl_triad.agents.learner import Learner, has_diverged
 from rl_triad.agents.loop import TALLIES, Probe, Run, episode_cap, make_run, slices
 from rl_triad.agents.parts import Parts
 from rl_triad.agents.plain import PlainAgent, accepts
-from rl_triad.analysis.gauges import linked
-from rl_triad.approximation.observations import States
+from rl_triad.analysis.gauges import Gauge, linked
 from rl_triad.compiled import (
     AGENT,
     LANES,
@@ -27,6 +27,7 @@ from rl_triad.compiled import (
     restore_fields,
     stream,
 )
+from rl_triad.compiled.kernels import is_ours
 from rl_triad.problems import Problem
 from rl_triad.results.records import Experiment, Runs
 from rl_triad.runner.metrics import Meter
@@ -108,18 +109,17 @@ class Compiled(Execution):
         super().__init__(problem, experiment, group)
         self.lanes = LANES if len(group.agents) > 1 else 1
         self.fuel = 1000
-        self._build(problem)
+        self._build(problem.for_seed(0))
 
     def _build(self, problem: Problem) -> None:
-        agents = self.group.agents
-        self.parts = [Parts(agent, problem) for agent in agents]
-        self.scale = np.abs(self.parts[0].initial).max()
-        self.measures = [self.gauges(agent, problem) for agent in agents]
         runs = []
-        for parts, gauges in zip(self.parts, self.measures, strict=True):
+        for agent in self.group.agents:
+            parts, gauges = Parts(agent, problem), self.gauges(agent, problem)
             probe = Probe(parts.actor, linked(gauges), len(gauges), np.zeros(len(gauges) + 1))
-            world = problem.world(self.cap)
+            world = parts.problem.world(self.cap)
             runs.append(make_run(world, parts.actor, probe, self.by_episode, self.marks))
+            if len(runs) == 1:
+                self.scale, self.drawn = parts.initial_scale, [world.dynamics, parts.coder, *gauges]
         self.block = Block(*runs, *runs[:1] * (self.lanes - len(runs)))
         self.fields, self.arrays = self.block.restorable()
         self.fresh = self.fields.copy(), self.arrays, self.arrays.copy()
@@ -133,7 +133,7 @@ class Compiled(Execution):
         peaks, counts = np.empty((count, self.lanes)), np.empty((count, 3))
         if self.problem.draws:
             for k, seed in enumerate(seeds.tolist()):
-                self._build(self.problem.for_seed(seed))
+                self._redraw(self.problem.for_seed(seed))
                 self._run([array[k : k + 1] for array in (seeds, logs, peaks, counts)], report, k)
         else:
             self._run([seeds, logs, peaks, counts], report, 0)
@@ -144,12 +144,43 @@ class Compiled(Execution):
             for k in range(len(self.group.agents))
         ]
 
+    def _redraw(self, problem: Problem) -> None:
+        """Take on a run's own rewards or features: in place, unless the rule has tables of them."""
+        agent = self.group.agents[0]
+        is_swappable = is_ours(type(agent)) and not getattr(agent, "expected", False)
+        is_swappable &= getattr(agent.features, "is_linear", True) and not getattr(agent, "double_sampled", False)
+        if not is_swappable or "greedy_value" in self.snapshots:
+            self._build(problem)
+            return
+
+        def pack() -> list[Block]:
+            task = Assignment(agent, problem)
+            parts = task.problem.world().dynamics, task.coding.coder, *self.gauges(agent, problem)
+            return [Block(part) for part in parts]
+
+        self.fields[:] = self.fresh[0]
+        for part, twin in zip(self.drawn, problem.remember(self.group.family, pack), strict=True):
+            self.block.load(part, twin)
+        self.fresh[0][:] = self.fields
+
+    def _replay(self, seed: int) -> None:
+        """Compiled code does not say which line an index was wrong on. The same run in Python does."""
+        run = copy.deepcopy(self.block.root)
+        run.world.seed(seed)
+        run.agent.seed(seed)
+        with np.errstate(all="ignore"):
+            run.advance(50_000)
+
     def _run(self, arrays: list[Any], report: Report, before: int) -> None:
         cursor = np.zeros(2, np.int64)
 
         def advance(fuel: int) -> int:
             self.fuel = fuel
-            return self.advance(*arrays, cursor, fuel, *self.fresh)
+            try:
+                return self.advance(*arrays, cursor, fuel, *self.fresh)
+            except IndexError:
+                self._replay(int(arrays[0][cursor[0]]))
+                raise
 
         for point in slices(advance, min(self.fuel, 10**6)):
             report(before + cursor[0] + cursor[1] * point / len(self.marks))
@@ -189,8 +220,9 @@ class Interpreted(Execution):
             )
             probe = PlainProbe(learner, problem, self.snapshots)
         else:
-            learner = Learner(agent, problem, seed, self.gauges(agent, problem))
-            driven, probe = Driven(learner), _LearnerProbe(learner, self.snapshots)
+            gauges = self.gauges(agent, problem)
+            learner = Learner(agent, problem, seed, gauges)
+            driven, probe = Driven(learner), _LearnerProbe(learner, gauges)
         world = GymWorld(env, seed, self.cap)
         return make_run(world, driven, probe, self.by_episode, self.marks), probe.initial_scale
 
@@ -198,30 +230,18 @@ class Interpreted(Execution):
 class _LearnerProbe:
     """Reaches a compiled learner's probe from Python."""
 
-    def __init__(self, learner: Learner, metrics: list[str]) -> None:
+    def __init__(self, learner: Learner, gauges: list[Any]) -> None:
         block, probe = learner.block, learner.probe
-        self.count = len(metrics)
+        self.count = len(gauges)
         self.readings, self._peak = block.view(probe, "readings"), block.view(probe, "peak")
         self.read = block.bind(Probe.read, part=probe)
-        self.initial_scale = np.abs(learner.parts.initial).max()
-        self._watch = None
-        states = learner.problem.observations
-        if {"regret", "optimal_action"} & set(metrics) and isinstance(states, States):
-            watch, first = (
-                block.bind(Probe.watch, 0, 0, part=probe),
-                learner.problem.action_space.start,
-            )
-            self._watch = lambda observation, action: watch(
-                states.number(observation), action - first
-            )
+        self.initial_scale = learner.parts.initial_scale
+        watches = any(type(gauge).watch is not Gauge.watch for gauge in gauges)
+        self.watch = learner.watcher() if watches else lambda now, action: None
 
     @property
     def peak(self) -> float:
         return float(self._peak)
-
-    def watch(self, observation: Any, action: int) -> None:
-        if self._watch:
-            self._watch(observation, action)
 
 
 @contextlib.contextmanager

@@ -1,19 +1,15 @@
 """Which metrics a setting records, and the gauges that measure them."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rl_triad.agents.assignment import Assignment
 from rl_triad.agents.loop import TALLIES
-from rl_triad.analysis.gauges import EstimateError, OptimalShare, Regret, Residual, WeightNorm
+from rl_triad.analysis.gauges import EstimateError, LargestValue, OptimalShare, Regret, Residual, WeightNorm
 from rl_triad.compiled import constant, fingerprint
 from rl_triad.mdp import FiniteMDP
 from rl_triad.problems import Problem
-
-if TYPE_CHECKING:
-    from rl_triad.analysis.task import Chain
 
 CHEAP = 20_000
 """A snapshot is taken unasked when it reads at most this many numbers."""
@@ -34,32 +30,25 @@ class Meter:
     def defaults(self) -> list[str]:
         """The cheap metrics that are defined, with the most telling first."""
         task, mdp = self.assignment, self.problem.mdp
-        size = int(np.prod(task.coding.shape))
+        size = task.coding.size
         snapshots = ["weight_norm"] if size <= CHEAP else []
         if task.target is not None and task.behavior is not None and mdp and not mdp.switch:
             entries = mdp.allowed.size if task.of_actions else mdp.states
             if entries <= CHEAP and self._has_values:
-                snapshots[:0] = ["rmsve", "rmspbe"] if size**2 <= CHEAP else ["rmsve"]
-        if task.behavior is None:
+                snapshots[:0] = ["rmsve", "rmspbe"] if size**2 <= CHEAP and task.is_linear else ["rmsve"]
+        if task.behavior is None or task.setting("has_own_policy"):
             return tallies(self.problem) + snapshots
         return snapshots + tallies(self.problem)
 
     def gauge(self, metric: str) -> Any:
-        if metric == "weight_norm":
-            return WeightNorm()
         task = self.assignment
-        if self.problem.mdp is None or self.problem.mdp.switch:
-            raise ValueError(
-                f"{metric} needs a finite model that stays the same, unlike {self.problem.name}"
-            )
+        if metric in ("weight_norm", "largest_value"):
+            return WeightNorm() if metric == "weight_norm" else LargestValue()
+        mdp = task.finite_model(metric)
         if metric in ("rmsve", "rmse", "rmspbe"):
-            if task.target is None or task.behavior is None:
-                raise ValueError(
-                    f"{metric} needs fixed target and behavior policies; for control, try q_error"
-                )
-            key: Any = metric, self._chain_key, fingerprint(task.gamma)
-            if metric == "rmspbe":
-                key += task.features_key, fingerprint(task.lam)
+            if task.target is None:
+                raise ValueError(f"{metric} needs a fixed target policy; for control, try q_error")
+            key = metric, task.chain_key, fingerprint(task.gamma), metric == "rmspbe" and task.features_key
             return self.problem.remember(key, lambda: self._prediction_gauge(metric))
         if metric in ("q_error", "greedy_value") and not task.of_actions:
             raise ValueError(f"{metric} is for agents that learn action values")
@@ -67,31 +56,7 @@ class Meter:
         gamma = task.gamma if metric == "q_error" or own is None else own
         if np.ndim(gamma):
             raise ValueError(f"{metric} needs one gamma for all states")
-        return self.problem.remember(
-            (metric, gamma), lambda: control_gauge(self._mdp, metric, gamma)
-        )
-
-    @property
-    def _mdp(self) -> FiniteMDP:
-        assert self.problem.mdp is not None
-        return self.problem.mdp
-
-    @cached_property
-    def _chain_key(self) -> str:
-        task = self.assignment
-        return fingerprint(task.target, task.behavior, task.of_actions)
-
-    @property
-    def _chain(self) -> "Chain":
-        from rl_triad.analysis.task import Chain
-
-        task, mdp, limit = self.assignment, self._mdp, self.problem.limit
-        return self.problem.remember(
-            self._chain_key,
-            lambda: Chain(
-                mdp, mdp.policy(task.target), mdp.policy(task.behavior), task.of_actions, limit
-            ),
-        )
+        return self.problem.remember((metric, gamma), lambda: control_gauge(mdp, metric, gamma))
 
     @property
     def _has_values(self) -> bool:
@@ -104,17 +69,17 @@ class Meter:
     def _prediction_gauge(self, metric: str) -> Any:
         from rl_triad.analysis.task import Task
 
-        task, chain = self.assignment, self._chain
+        task = self.assignment
+        chain = task.chain(metric)
         if metric == "rmspbe":
-            if np.prod(task.coding.shape) > MAX_PROJECTED:
-                raise ValueError(f"rmspbe is for at most {MAX_PROJECTED:,} weights")
+            if task.coding.size > MAX_PROJECTED or not task.is_linear:
+                raise ValueError(f"rmspbe is for linear features, and at most {MAX_PROJECTED:,} weights")
+            # The one-step error, whatever the agent's λ, so that all settings are measured alike.
             X = chain.feature_matrix(task.features)
-            M, c = Task(
-                chain, X, chain.spread(task.gamma), chain.spread(task.lam)
-            ).projected_error()
+            M, c = Task(chain, X, chain.spread(task.gamma), chain.spread(0)).projected_error()
             return Residual(constant(M), constant(c))
         share = chain.d if metric == "rmsve" else np.full(len(chain.d), 1 / len(chain.d))
-        places = np.divmod(chain.visited, self._mdp.actions if task.of_actions else 1)
+        places = np.divmod(chain.visited, task.actions if task.of_actions else 1)
         return _estimate_error(*places, share, chain.values(task.gamma))
 
 

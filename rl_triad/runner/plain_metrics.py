@@ -53,8 +53,8 @@ class PlainProbe:
         self._watching = [g for g, m in zip(self.gauges, metrics, strict=True) if m not in _NEEDS]
 
     def _gauge(self, metric: str, problem: Problem) -> Any:
-        if metric == "greedy_value":
-            raise ValueError("greedy_value is for compiled agents")
+        if metric in ("greedy_value", "largest_value"):
+            raise ValueError(f"{metric} is for compiled agents")
         if metric in _NEEDS and not hasattr(self.learner, _NEEDS[metric]):
             raise ValueError(f"{metric} needs the agent to have `{_NEEDS[metric]}`")
         if metric == "weight_norm":
@@ -63,9 +63,10 @@ class PlainProbe:
         stand_in = like(gamma=getattr(self.learner, "gamma", None))
         return copy.copy(Meter(Assignment(stand_in, problem)).gauge(metric))
 
-    def watch(self, observation: Any, action: Any) -> None:
+    def watch(self, now: Any, action: Any) -> None:
         for gauge in self._watching:
-            gauge.watch(observation - self._first_state, action - self._first_action)
+            sight = Sight(now[0] - self._first_state, 0, now[1], False)
+            gauge.watch(self, sight, action - self._first_action)
 
     def read(self) -> None:
         weights = self._weights()

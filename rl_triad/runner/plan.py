@@ -41,6 +41,8 @@ class Group:
 
     agents: tuple[Any, ...]
     settings: tuple[Setting, ...]
+    family: str
+    """The same for settings that differ only in numbers such as the step size."""
 
 
 class Plan:
@@ -102,7 +104,7 @@ class Plan:
             )
 
     def _add_all(self, agents: dict[str, Any]) -> None:
-        open_groups: dict[Any, list[tuple[Any, Setting]]] = {}
+        open_groups: dict[str, list[tuple[Any, Setting]]] = {}
         members = []
         for label, agent in agents.items():
             try:
@@ -115,20 +117,20 @@ class Plan:
             setting = self._setting(label, agent, metrics)
             self.settings.append(setting)
             if len(open_groups.get(family, ())) in (0, LANES) or not in_lanes:
-                members.append(group := [])  # type: ignore[var-annotated]
-                open_groups[family] = group
+                open_groups[family] = []
+                members.append((open_groups[family], family))
             open_groups[family].append((agent, setting))
-        self.groups = [Group(*zip(*group, strict=True)) for group in members]
+        self.groups = [Group(*zip(*group, strict=True), family) for group, family in members]  # type: ignore[call-arg]
 
-    def _examine(self, agent: Any) -> tuple[Any, list[str], bool]:
+    def _examine(self, agent: Any) -> tuple[str, list[str], bool]:
         """The agent's family, its metrics, and whether it runs in lanes. Mistakes surface here."""
         if isinstance(agent, PlainAgent):
-            return None, plain_metrics(agent, self.problem, self._asked), False
+            return "", plain_metrics(agent, self.problem, self._asked), False
         # Settings that differ only in a plain number are alike in all that is checked here.
         numbers = {"alpha", "epsilon", *agent.lane_settings}
         fields = vars(agent).items()
-        kinds = [bool(v) if k in numbers and type(v) is float else write(v) for k, v in fields]
-        family = type(agent), *kinds
+        kinds = [bool(v) if k in numbers and type(v) is float else write(v, fingerprint) for k, v in fields]
+        family = repr((id(type(agent)), kinds, self._asked))
         if family not in self._families:
             problem = self.problem.for_seed(self._seeds[0])
             in_lanes = Parts(agent, problem).fits_lanes and problem.model is not None
@@ -136,7 +138,7 @@ class Plan:
             metrics = self._asked or meter.defaults()
             for metric in set(metrics) - set(TALLIES):
                 meter.gauge(metric)
-            in_lanes &= bool(agent.lane_settings) and is_ours(type(agent))
+            in_lanes &= bool(agent.lane_settings) and is_ours(type(agent)) and "largest_value" not in metrics
             self._families[family] = metrics, in_lanes
         return family, *self._families[family]
 

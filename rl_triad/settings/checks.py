@@ -130,3 +130,9 @@ def matrix(value: Any) -> Any:
             "in agent text and sweeps, write it with round brackets"
         )
     return result
+
+
+def non_negatives(value: Any) -> float | NDArray[np.float64]:
+    result = numbers(value)
+    non_negative(float(np.min(result)))
+    return result

@@ -1,0 +1,139 @@
+"""Expected updates. They ignore the transition that was sampled, so every seed gives the same run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rl_triad.agents.actor import Also, Rule, Step
+from rl_triad.approximation.observations import Sight
+from rl_triad.approximation.vectors import Dense
+from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, constant, kernel
+
+if TYPE_CHECKING:
+    from rl_triad.agents.parts import Parts
+
+MAX_WEIGHTS = 2000
+
+
+def closed_form(parts: Parts) -> Rule:
+    """From the matrices that `diagnose` studies, which hold for any λ."""
+    from rl_triad.analysis import mean_updates
+    from rl_triad.analysis.stability import Stability
+    from rl_triad.analysis.task import Task
+
+    chain, agent = parts.chain("expected=True"), parts.agent
+    if parts.size > MAX_WEIGHTS or parts.setting("trace") == "replacing":
+        raise ValueError(f"expected=True needs accumulating traces, and at most {MAX_WEIGHTS:,} weights")
+    X = chain.feature_matrix(parts.features)
+    task = Task(chain, X, chain.spread(parts.gamma), chain.spread(parts.lam))
+    update = agent.mean_update(mean_updates, task)  # type: ignore[attr-defined]
+    G, g, size = update.G, update.g, parts.size
+    if update.at_once:  # One step of size 1 toward the solution.
+        solution = Stability(parts.name, task, update, parts.initial.ravel()).fixed_point
+        if solution is None:
+            raise ValueError("the expected system has no solution")
+        G, g = np.eye(size), solution
+    eta = (parts.setting("eta") or 1.0) if len(g) > size else 1.0
+    rates = np.where(np.arange(len(g)) < size, 1.0, eta)
+    weights = parts.weights(), parts.second_weights()
+    scratch = np.zeros(len(g)), np.zeros(len(g))
+    matrices = constant(G / rates[:, None]), constant(g / rates)
+    return MeanRule(size, len(g), update.extragradient, eta, *weights, *matrices, *scratch)
+
+
+@kernel
+class MeanRule(Rule):
+    size: Fixed
+    total: Fixed
+    extragradient: Flag
+    eta: float
+    w: Any
+    h: Any
+    G: Floats
+    g: Floats
+    point: Floats
+    direction: Floats
+
+    def learn(self, t: Step) -> None:
+        n = self.size
+        for i in range(self.total):
+            self.point[i] = self.w.store.at(i) if i < n else self.h.store.at(i - n)
+        self.find_direction()
+        if self.extragradient:
+            for i in range(self.total):
+                self.point[i] += t.alpha * (1.0 if i < n else self.eta) * self.direction[i]
+            self.find_direction()
+        self.w.step(t.alpha, Dense(self.direction[0:n]))
+        if self.total > n:
+            self.h.step(self.eta * t.alpha, Dense(self.direction[n : self.total]))
+
+    def find_direction(self) -> None:
+        for i in range(self.total):
+            pull = self.g[i]
+            for k in range(self.total):
+                pull -= self.G[i * self.total + k] * self.point[k]
+            self.direction[i] = pull
+
+
+def enumerated(parts: Parts, rule: Any) -> Rule:
+    """By showing the rule itself every transition, for updates that are not linear in the weights."""
+    if np.any(parts.lam):
+        raise ValueError("expected=True with action values or non-linear features needs lam = 0")
+    chain = parts.chain("expected=True")
+    mdp, actions = chain.mdp, chain.mdp.actions
+    shares = np.zeros(mdp.allowed.size if parts.of_actions else mdp.states)
+    shares[chain.visited] = chain.d
+    if not parts.of_actions:  # Weighting by the target does what the ratio would.
+        shares = (shares[:, None] * chain.target).ravel()
+    share = shares[mdp.row] * mdp.probability
+    kept = share > 0
+    discount = np.broadcast_to(parts.gamma, mdp.states)[mdp.next_state] * ~mdp.terminated
+    return EveryTransition(
+        actions,
+        not mdp.allowed.all(),
+        parts.coder,
+        rule,
+        Also.all(parts.deferred),
+        parts.values,
+        parts.share,
+        constant(mdp.allowed, bool),
+        *(constant(column[kept], np.int64) for column in (mdp.row, mdp.next_state)),
+        *(constant(column[kept]) for column in (share, mdp.reward, discount)),
+    )
+
+
+@kernel
+class EveryTransition(Rule):
+    actions: Fixed
+    masked: Flag
+    coder: Any
+    rule: Any
+    stores: Any
+    values: Any
+    share: Floats
+    allowed: Flags
+    row: Ints
+    next_state: Ints
+    shares: Floats
+    reward: Floats
+    discount: Floats
+
+    def learn(self, t: Step) -> None:
+        for k in range(len(self.row)):
+            now, after = self.sight(self.row[k] // self.actions, 2), self.sight(self.next_state[k], 3)
+            action, ends = self.row[k] % self.actions, self.discount[k] == 0.0
+            self.share[0] = self.shares[k]
+            self.rule.learn(
+                Step(
+                    now, action, self.reward[k], after, 0, t.alpha, 1.0,
+                    0.0, 0.0, self.discount[k], 0.0, True, ends, ends,
+                )
+            )  # fmt: skip
+        self.stores.commit()
+        self.values.forget()
+
+    def sight(self, state: int, slot: int) -> Sight:
+        allowed = self.allowed[state * self.actions : (state + 1) * self.actions]
+        return Sight(state, self.coder.encode(state, slot), allowed, self.masked)

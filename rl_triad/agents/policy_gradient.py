@@ -1,0 +1,167 @@
+"""Policy gradient (Sutton & Barto 2018, chapter 13).
+
+The weights θ are action preferences, and the policy their softmax. A critic learns state values on
+the same features, with step size ηα.
+"""
+
+import math
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from rl_triad.agents.actor import Rule, Step
+from rl_triad.agents.base import Agent, Lambda
+from rl_triad.agents.memory import Experience
+from rl_triad.agents.monte_carlo import Cutoff
+from rl_triad.agents.parts import Parts
+from rl_triad.agents.td import td_error
+from rl_triad.approximation.observations import Sight
+from rl_triad.approximation.vectors import MeanGradient, Vector
+from rl_triad.compiled import Flag, Floats, blank, kernel
+from rl_triad.problems import Problem
+from rl_triad.settings import checks
+from rl_triad.settings.fields import Check, NonNegative, Switch
+
+
+def score(theta: Any, policy: Any, sight: Sight, action: int) -> Vector:
+    """∇ ln π(a|s)"""
+    return theta.gradient(sight, action) - MeanGradient(theta, sight, policy.probabilities(sight))
+
+
+class PolicyAgent(Agent):
+    """The true gradient weights step t by γᵗ, so that long episodes teach almost nothing. That is
+    done if `discount_steps` or, by default, if `alpha` is given and episodes end."""
+
+    unused: ClassVar = ("target", "behavior")
+
+    discount_steps: Annotated[Any, Check(checks.optional(checks.switch))] = None
+
+    def learns_action_values(self, problem: Problem) -> bool:
+        return True
+
+    def defaults(self, problem: Problem) -> dict[str, Any]:
+        initial = {} if problem.default("initial") is None else {"initial": 0.0}
+        discounts = self.alpha is not None and problem.ends
+        return {"temperature": 1.0, "has_preferences": True, "discount_steps": discounts} | initial
+
+    def common(self, parts: Parts) -> tuple[Any, Any, Any, bool]:
+        theta = parts.weights()
+        parts.state_values = parts.critic()
+        return theta, parts.state_values, parts.behavior_policy, parts.setting("discount_steps")
+
+
+class Reinforce(PolicyAgent):
+    """Monte Carlo policy gradient: Δθ = αγᵗ(G − v(S))∇ ln π(A|S), without v unless `baseline`.
+
+    An episode that is truncated, or reaches `cutoff` steps, is completed with the critic's value.
+    With no `alpha`, the step is divided by the recent size of G − v, so any scale of reward suits.
+    """
+
+    baseline: Switch = True
+    eta: NonNegative = 8.0
+    cutoff: Cutoff = None
+
+    def defaults(self, problem: Problem) -> dict[str, Any]:
+        return super().defaults(problem) | {"share": 0.01 if self.baseline else 0.002}
+
+    def rule(self, parts: Parts) -> Rule:
+        if not parts.problem.ends:
+            raise ValueError(f"Reinforce needs episodes, and {parts.problem.name} has none; use ActorCritic")
+        cutoff = self.cutoff or 1000
+        common = self.common(parts)
+        return ReinforceRule(*common, self.baseline, self.alpha is None, self.eta, parts.experience(cutoff), blank(cutoff))
+
+
+@kernel
+class ReinforceRule(Rule):
+    theta: Any
+    critic: Any
+    policy: Any
+    discounts: Flag
+    baseline: Flag
+    normalises: Flag
+    eta: float
+    episode: Experience
+    returns: Floats
+    importance: float = 1.0
+    """γᵗ"""
+    mean_square: float = 0.0
+    updates: int = 0
+
+    def learn(self, t: Step) -> None:
+        episode = self.episode
+        if t.first:
+            episode.count, self.importance = 0, 1.0
+        episode.add(t)
+        if t.ended or episode.count == episode.capacity:
+            G = self.critic.value(t.next)
+            for k in range(episode.count - 1, -1, -1):
+                self.returns[k] = G = episode.reward[k] + episode.discount[k] * G
+            for k in range(episode.count):
+                self.update(episode.before(k), episode.action[k], self.returns[k], t.alpha)
+                if self.discounts:
+                    self.importance *= episode.discount[k]
+            episode.count = 0
+
+    def update(self, now: Sight, action: int, G: float, alpha: float) -> None:
+        error = G - self.critic.value(now)
+        self.critic.step(self.eta * alpha, error * self.critic.gradient(now))
+        merit = error if self.baseline else G
+        if self.normalises and merit:
+            self.updates += 1
+            self.mean_square += (merit**2 - self.mean_square) / min(self.updates, 1000)
+            alpha /= math.sqrt(self.mean_square)
+        self.theta.step(alpha, self.importance * merit * score(self.theta, self.policy, now, action))
+
+
+class ActorCritic(PolicyAgent):
+    """Policy gradient by TD errors, with traces: z = γλz + γᵗ∇ ln π(A|S), Δθ = αδz.
+
+    With `average_reward`, the default where episodes never end, γ is 1 and δ has R − R̄ for R, with
+    ΔR̄ = ηαδ/10.
+    """
+
+    lam: Lambda = 0.8
+    eta: NonNegative = 4.0
+    average_reward: Annotated[Any, Check(checks.optional(checks.switch))] = None
+
+    def defaults(self, problem: Problem) -> dict[str, Any]:
+        averages = self.average_reward
+        if averages is None:
+            averages = not problem.ends and self.gamma is None
+        if averages and self.gamma is not None:
+            raise ValueError("average reward has no discount; leave gamma unset")
+        # A step in θ is in proportion to the rewards, but what it does to the policy is not.
+        rewards = 1.0 if problem.mdp is None else max(1.0, float(np.median(np.abs(problem.mdp.mean_reward))))
+        chosen = {"average_reward": averages, "share": 0.05 / rewards}
+        return super().defaults(problem) | chosen | ({"gamma": 1.0} if averages else {})
+
+    def rule(self, parts: Parts) -> Rule:
+        common = self.common(parts)
+        traces = map(parts.trace, common[:2])
+        return ActorCriticRule(*common, *traces, self.eta, parts.setting("average_reward"))  # type: ignore[call-arg]
+
+
+@kernel
+class ActorCriticRule(Rule):
+    theta: Any
+    critic: Any
+    policy: Any
+    discounts: Flag
+    trace: Any
+    critic_trace: Any
+    eta: float
+    averages: Flag
+    average_reward: float = 0.0
+    importance: float = 1.0
+
+    def learn(self, t: Step) -> None:
+        delta, decay = td_error(self.critic, t) - self.average_reward, t.gamma * t.lam
+        if self.averages:
+            self.average_reward += 0.1 * self.eta * t.alpha * delta
+        if self.discounts:
+            self.importance = 1.0 if t.first else self.importance * t.gamma
+        z = self.trace.advance(decay, self.importance * score(self.theta, self.policy, t.now, t.action))
+        self.theta.step(t.alpha, delta * z)
+        y = self.critic_trace.advance(decay, self.critic.gradient(t.now))
+        self.critic.step(self.eta * t.alpha, delta * y)

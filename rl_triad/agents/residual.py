@@ -1,0 +1,62 @@
+"""Residual-gradient prediction (Baird 1995; Sutton & Barto 2018, section 11.5)."""
+
+from typing import Any, ClassVar
+
+from rl_triad.agents.actor import Rule, Step
+from rl_triad.agents.base import Expectable, PredictionAgent
+from rl_triad.agents.memory import LATER
+from rl_triad.agents.parts import Parts
+from rl_triad.agents.td import td_error
+from rl_triad.approximation.observations import Sight
+from rl_triad.compiled import Rng, kernel
+from rl_triad.envs.dynamics import table_dynamics
+from rl_triad.settings.fields import Switch
+
+
+class ResidualGradient(Expectable, PredictionAgent):
+    """True gradient descent on the squared TD error: always stable, but to the wrong values.
+
+    Δw = αρδ(x − γ′x′). If `double_sampled`, γ′x′ is from a second, independent step of the model,
+    and it descends the Bellman error instead.
+    """
+
+    needs_linear: ClassVar = True
+    lane_settings: ClassVar = ("alpha",)
+
+    double_sampled: Switch = False
+
+    def rule(self, parts: Parts) -> Rule:
+        w = parts.weights()
+        if not self.double_sampled:
+            return NaiveResidualRule(w)
+        model = table_dynamics(parts.finite_model("double sampling"))
+        return DoubleResidualRule(w, model, parts.target_policy, parts.by_state(parts.gamma), parts.rng)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.residual_gradient(task, self.double_sampled)
+
+
+@kernel
+class NaiveResidualRule(Rule):
+    w: Any
+
+    def learn(self, t: Step) -> None:
+        w = self.w
+        w.step(t.alpha, t.rho * td_error(w, t) * (w.gradient(t.now) - t.next_gamma * w.gradient(t.next)))
+
+
+@kernel
+class DoubleResidualRule(Rule):
+    w: Any
+    model: Any
+    target: Any
+    gamma: Any
+    rng: Rng
+
+    def learn(self, t: Step) -> None:
+        w = self.w
+        action = self.target.choose(t.now, self.rng)
+        state, _, terminated = self.model.step(t.now.observation, action, self.rng)
+        other = Sight(state, w.coder.encode(state, LATER), t.now.allowed, False)
+        gamma = 0.0 if terminated else self.gamma.at(other)
+        w.step(t.alpha, t.rho * td_error(w, t) * (w.gradient(t.now) - gamma * w.gradient(other)))

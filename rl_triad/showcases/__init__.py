@@ -1,0 +1,1 @@
+"""The tutorial's showcases: backgammon, keepaway and the crawling robot."""
