@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from rl_triad.analysis.diagnosis import diagnose
     from rl_triad.approximation import Decay
     from rl_triad.compiled import kernel
+    from rl_triad.envs.adapters import make_env
+    from rl_triad.envs.dynamics import Dynamics
+    from rl_triad.gallery import reproduce
     from rl_triad.mdp import FiniteMDP
     from rl_triad.planning import evaluate, solve
     from rl_triad.results import Results, load
     from rl_triad.runner import run, run_study
+    from rl_triad.runner.checking import check
     from rl_triad.settings.notation import powers
 
 __version__ = "0.1.0"
@@ -32,6 +36,10 @@ _HOMES = {
     "load": "results",
     "load_learner": "agents",
     "powers": "settings.notation",
+    "reproduce": "gallery",
+    "check": "runner.checking",
+    "make_env": "envs.adapters",
+    "Dynamics": "envs.dynamics",
     "run": "runner",
     "run_study": "runner",
     "kernel": "compiled",
@@ -40,18 +48,22 @@ _HOMES = {
 
 __all__ = [
     "Decay",
+    "Dynamics",
     "FiniteMDP",
     "Results",
     "agents",
     "approximation",
+    "check",
     "diagnose",
     "evaluate",
     "kernel",
     "load",
     "load_learner",
+    "make_env",
     "planning",
     "plots",
     "powers",
+    "reproduce",
     "run",
     "run_study",
     "solve",

@@ -3,7 +3,14 @@
 from rl_triad.agents.actor import Rule, Step
 from rl_triad.agents.afterstates import AfterstateTD
 from rl_triad.agents.base import ActionValueAgent, Agent, PredictionAgent, Traced
-from rl_triad.agents.control import ExpectedSarsa, QLearning, Retrace, Sarsa, TreeBackup, TrueOnlineSarsa
+from rl_triad.agents.control import (
+    ExpectedSarsa,
+    QLearning,
+    Retrace,
+    Sarsa,
+    TreeBackup,
+    TrueOnlineSarsa,
+)
 from rl_triad.agents.differential import DifferentialQLearning, DifferentialSarsa
 from rl_triad.agents.double import DoubleQLearning
 from rl_triad.agents.dqn import DQN
@@ -23,4 +30,54 @@ from rl_triad.agents.saving import load_learner
 from rl_triad.agents.td import ETD, TD, TreeBackupTD, TrueOnlineTD, VTrace
 from rl_triad.approximation import Decay
 
-__all__ = ['AfterstateTD', 'ActionValueAgent', 'ActorCritic', 'Agent', 'DQN', 'Decay', 'DifferentialQLearning', 'DifferentialSarsa', 'DoubleQLearning', 'DynaQ', 'DynaQPlus', 'ETD', 'ExpectedSarsa', 'GTD2', 'GradientMonteCarlo', 'GreedyGQ', 'HTD', 'IntraOptionQLearning', 'LSPI', 'LSTD', 'Learner', 'MonteCarlo', 'NStepSarsa', 'NStepTD', 'PredictionAgent', 'PrioritizedSweeping', 'ProximalGTD2', 'QLearning', 'QRC', 'Reinforce', 'ResidualGradient', 'Retrace', 'Rule', 'SMDPQLearning', 'Sarsa', 'Step', 'TD', 'TDC', 'TDRC', 'Traced', 'TreeBackup', 'TreeBackupTD', 'TrueOnlineSarsa', 'TrueOnlineTD', 'UCBQLearning', 'VTrace', 'load_learner', 'parse', 'sweep']
+__all__ = [
+    "DQN",
+    "ETD",
+    "GTD2",
+    "HTD",
+    "LSPI",
+    "LSTD",
+    "QRC",
+    "TD",
+    "TDC",
+    "TDRC",
+    "ActionValueAgent",
+    "ActorCritic",
+    "AfterstateTD",
+    "Agent",
+    "Decay",
+    "DifferentialQLearning",
+    "DifferentialSarsa",
+    "DoubleQLearning",
+    "DynaQ",
+    "DynaQPlus",
+    "ExpectedSarsa",
+    "GradientMonteCarlo",
+    "GreedyGQ",
+    "IntraOptionQLearning",
+    "Learner",
+    "MonteCarlo",
+    "NStepSarsa",
+    "NStepTD",
+    "PredictionAgent",
+    "PrioritizedSweeping",
+    "ProximalGTD2",
+    "QLearning",
+    "Reinforce",
+    "ResidualGradient",
+    "Retrace",
+    "Rule",
+    "SMDPQLearning",
+    "Sarsa",
+    "Step",
+    "Traced",
+    "TreeBackup",
+    "TreeBackupTD",
+    "TrueOnlineSarsa",
+    "TrueOnlineTD",
+    "UCBQLearning",
+    "VTrace",
+    "load_learner",
+    "parse",
+    "sweep",
+]

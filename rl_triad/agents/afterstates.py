@@ -33,7 +33,9 @@ class AfterstateTD(PredictionAgent):
 
     def defaults(self, problem: Problem) -> dict[str, Any]:
         if not hasattr(problem.defaults, "write_afterstate"):
-            raise ValueError(f"{problem.name} offers no afterstates to choose among, as Backgammon does")
+            raise ValueError(
+                f"{problem.name} offers no afterstates to choose among, as Backgammon does"
+            )
         return {"alpha": 0.1, "optimizer": "sgd", "has_own_policy": True}
 
     def rule(self, parts: Parts) -> Rule:
@@ -42,7 +44,9 @@ class AfterstateTD(PredictionAgent):
         v, size = parts.weights(BATCH), parts.coder.size
         game = parts.problem.world().dynamics  # The very kernel that the loop steps.
         scratch = np.zeros(size), np.zeros(BATCH * size, np.float32)
-        parts.behavior_policy = BestAfterstate(parts.actions, np.zeros(parts.actions), v, game, *scratch)
+        parts.behavior_policy = BestAfterstate(
+            parts.actions, np.zeros(parts.actions), v, game, *scratch
+        )
         return TDRule(v, parts.trace())
 
     def start(self, problem: Any, seed: int = 0) -> Learner:

@@ -25,7 +25,9 @@ class Assignment:
         self.actions = problem.actions
         self.of_actions = agent.learns_action_values(problem)
         self._defaults = agent.defaults(problem)
-        self.width: int | None = self._defaults.get("width", self.actions if self.of_actions else None)
+        self.width: int | None = self._defaults.get(
+            "width", self.actions if self.of_actions else None
+        )
         """How many values each state has, or None for just the state's own."""
 
     def setting(self, name: str) -> Any:
@@ -60,7 +62,9 @@ class Assignment:
     def finite_model(self, needed_by: str) -> FiniteMDP:
         mdp = self.problem.mdp
         if mdp is None or mdp.switch:
-            raise ValueError(f"{needed_by} needs a fixed, finite model, and {self.problem.name} has none")
+            raise ValueError(
+                f"{needed_by} needs a fixed, finite model, and {self.problem.name} has none"
+            )
         return mdp
 
     @cached_property
@@ -84,13 +88,18 @@ class Assignment:
     @cached_property
     def coding(self) -> Coding:
         features, observations = self.features, self.problem.observations
-        make = features.coding if isinstance(features, Features) else partial(matrix_coding, features)
+        make = (
+            features.coding if isinstance(features, Features) else partial(matrix_coding, features)
+        )
         key = "coding", self.features_key, self.width
         return self.problem.remember(key, lambda: make(observations, self.width))
 
     @cached_property
     def initial(self) -> Floats:
-        inherits = self.problem.default("initial") is not None and self.width in (None, self.actions)
+        inherits = self.problem.default("initial") is not None and self.width in (
+            None,
+            self.actions,
+        )
         defaults = self.problem.defaults if inherits else None
         own = self.setting("initial"), self.coding.shape, defaults, self.setting("features")
         return starting_weights(*own, self.of_actions)
@@ -108,7 +117,9 @@ class Assignment:
         target = self._or_default("target")
         if target is None:
             target = self._or_default("behavior")
-        return self._policy(np.full(self.actions, 1 / self.actions) if target is None else target, "target")
+        return self._policy(
+            np.full(self.actions, 1 / self.actions) if target is None else target, "target"
+        )
 
     @cached_property
     def behavior(self) -> Floats | None:
@@ -163,9 +174,13 @@ class Assignment:
         if policy.ndim == 2 and mdp is not None:
             key = "policy", fingerprint(policy)
             return self.problem.remember(key, lambda: mdp.policy(policy, name))
-        expected = (self.states(f"{name} by state"), self.actions) if policy.ndim == 2 else (self.actions,)
+        expected = (
+            (self.states(f"{name} by state"), self.actions) if policy.ndim == 2 else (self.actions,)
+        )
         if policy.shape != expected or not policy.any():
-            raise ValueError(f"{name} must be probabilities of shape {expected}, not {policy.shape}")
+            raise ValueError(
+                f"{name} must be probabilities of shape {expected}, not {policy.shape}"
+            )
         return policy
 
     def _stand_in(self, *policies: Floats) -> FiniteMDP:

@@ -70,7 +70,9 @@ class Agent(Settings):
         for name in self.unused:
             if getattr(self, name, None) is not None:
                 raise ValueError(f"it has no use for {name}")
-        given = [name for name in (*EXPLORATIONS, "behavior") if getattr(self, name, None) is not None]
+        given = [
+            name for name in (*EXPLORATIONS, "behavior") if getattr(self, name, None) is not None
+        ]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each say how to act; give only one")
         return self

@@ -17,7 +17,9 @@ class DifferentialAgent(ActionValueAgent):
 
     def defaults(self, problem: Problem) -> dict[str, Any]:
         if problem.terminates:
-            raise ValueError(f"average reward is for problems that never end, and {problem.name} does")
+            raise ValueError(
+                f"average reward is for problems that never end, and {problem.name} does"
+            )
         return {"gamma": 1.0, "share": 0.03}
 
 

@@ -24,7 +24,9 @@ class DoubleQLearning(ActionValueAgent):
     def rule(self, parts: Parts) -> Rule:
         first, second = parts.weights(), parts.weights()
         scratch = np.zeros(parts.actions)
-        parts.values = MeanOfTwo(parts.coder, parts.actions, scratch, first, second, blank(parts.size))
+        parts.values = MeanOfTwo(
+            parts.coder, parts.actions, scratch, first, second, blank(parts.size)
+        )
         return DoubleQRule(first, second, parts.rng)
 
 

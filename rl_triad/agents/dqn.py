@@ -121,7 +121,9 @@ class DQNRule(Rule):
             action = memory.action[self.first[k]]
             target = self.rewards[k] + self.discounts[k] * q.output(after + k, self.next_action[k])
             delta = target - q.output(now + k, action)
-            q.blame(now + k, action, clip(delta, -self.largest_error, self.largest_error) / self.batch)
+            q.blame(
+                now + k, action, clip(delta, -self.largest_error, self.largest_error) / self.batch
+            )
         q.step(t.alpha, q.backward(self.inputs, now, self.batch))
 
     def gather(self, k: int, step: int) -> None:
@@ -135,7 +137,12 @@ class DQNRule(Rule):
             last = last + 1 if last + 1 < memory.capacity else 0
             reward += discount * memory.reward[last]
             discount *= memory.discount[last]
-        self.first[k], self.last[k], self.rewards[k], self.discounts[k] = first, last, reward, discount
+        self.first[k], self.last[k], self.rewards[k], self.discounts[k] = (
+            first,
+            last,
+            reward,
+            discount,
+        )
         start, stop = k * coder.size, (k + 1) * coder.size
         coder.write(memory.sights.get(2 * first), self.inputs[start:stop])
         coder.write(memory.sights.get(2 * last + 1), self.next_inputs[start:stop])
@@ -143,4 +150,6 @@ class DQNRule(Rule):
     def pick_next_actions(self, first_row: int) -> None:
         for k in range(self.batch):
             sight = self.memory.sights.sight(2 * self.last[k] + 1, 0)
-            self.next_action[k] = first_largest(self.q.outputs(first_row + k), self.q.actions, sight)
+            self.next_action[k] = first_largest(
+                self.q.outputs(first_row + k), self.q.actions, sight
+            )

@@ -25,7 +25,9 @@ def closed_form(parts: Parts) -> Rule:
 
     chain, agent = parts.chain("expected=True"), parts.agent
     if parts.size > MAX_WEIGHTS or parts.setting("trace") == "replacing":
-        raise ValueError(f"expected=True needs accumulating traces, and at most {MAX_WEIGHTS:,} weights")
+        raise ValueError(
+            f"expected=True needs accumulating traces, and at most {MAX_WEIGHTS:,} weights"
+        )
     X = chain.feature_matrix(parts.features)
     task = Task(chain, X, chain.spread(parts.gamma), chain.spread(parts.lam))
     update = agent.mean_update(mean_updates, task)  # type: ignore[attr-defined]
@@ -122,7 +124,10 @@ class EveryTransition(Rule):
 
     def learn(self, t: Step) -> None:
         for k in range(len(self.row)):
-            now, after = self.sight(self.row[k] // self.actions, 2), self.sight(self.next_state[k], 3)
+            now, after = (
+                self.sight(self.row[k] // self.actions, 2),
+                self.sight(self.next_state[k], 3),
+            )
             action, ends = self.row[k] % self.actions, self.discount[k] == 0.0
             self.share[0] = self.shares[k]
             self.rule.learn(

@@ -49,7 +49,9 @@ class LearnedModel:
         if not self.tries[pair]:
             self.note_first_try(state, t.action)
         k = self.first_outcome[pair]
-        while k and not (self.next_state[k] == after and (self.discount[k] == 0) == (t.next_gamma == 0)):
+        while k and not (
+            self.next_state[k] == after and (self.discount[k] == 0) == (t.next_gamma == 0)
+        ):
             k = self.next_outcome[k]
         if not k:
             if self.tries[pair] and not self.was_surprised[pair]:

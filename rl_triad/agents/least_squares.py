@@ -19,7 +19,13 @@ def _few_features(problem: Problem) -> dict[str, Any]:
     dimensions = getattr(problem.observations, "dimensions", 0)
     if not dimensions:
         return {}
-    return {"features": Tiles(4, 5) if dimensions <= 2 else Tiles(2, 2) if dimensions <= 4 else Fourier(1)}
+    return {
+        "features": Tiles(4, 5)
+        if dimensions <= 2
+        else Tiles(2, 2)
+        if dimensions <= 4
+        else Fourier(1)
+    }
 
 
 class LSTD(Expectable, Traced, PredictionAgent):
@@ -76,7 +82,9 @@ class LSPI(ActionValueAgent):
         solver = system(parts.initial, self.ridge)
         q = parts.linear(Solved(solver))
         policy, batch = parts.aim_at_greedy(needs_rho=False), parts.experience(self.capacity)
-        return LSPIRule(q, solver, policy, batch, self.period or 0, self.iterations, self.period or 100)
+        return LSPIRule(
+            q, solver, policy, batch, self.period or 0, self.iterations, self.period or 100
+        )
 
 
 @kernel

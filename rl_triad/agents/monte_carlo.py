@@ -23,7 +23,9 @@ Cutoff = Annotated[Any, Check(checks.optional(checks.whole(1, 10**7)))]
 
 def cutoff_for(parts: Parts) -> int:
     """An agent that acts on its values must not wait long for an end that it may never reach."""
-    return parts.setting("cutoff") or (100_000 if parts.problem.ends and parts.behavior is not None else 1000)
+    return parts.setting("cutoff") or (
+        100_000 if parts.problem.ends and parts.behavior is not None else 1000
+    )
 
 
 class MonteCarlo(ActionValueAgent):
@@ -93,7 +95,9 @@ def _rule(parts: Parts, first_visit: bool, weighted: bool, averages: bool) -> Ru
         parts.aim_at_greedy(needs_rho=True)
     tail = PolicyValue(w, parts.target_policy) if parts.of_actions else w
     if parts.setting("exploring_starts"):
-        parts.behavior_policy = RandomFirst(parts.actions, np.zeros(parts.actions), parts.behavior_policy)
+        parts.behavior_policy = RandomFirst(
+            parts.actions, np.zeros(parts.actions), parts.behavior_policy
+        )
     visits: Any = EveryVisit()
     if first_visit and isinstance(parts.problem.observations, States):
         visits = FirstVisits(w.actions, np.full(parts.states("") * w.actions, -1))
@@ -101,7 +105,9 @@ def _rule(parts: Parts, first_visit: bool, weighted: bool, averages: bool) -> Ru
     averages &= is_table and parts.setting("optimizer") is None
     sizes = Averaging(w.actions, np.zeros(parts.size)) if averages else ConstantSteps()
     episode = parts.experience(cutoff)
-    return MonteCarloRule(w, tail, episode, visits, sizes, parts.of_actions, weighted, blank(cutoff, bool))
+    return MonteCarloRule(
+        w, tail, episode, visits, sizes, parts.of_actions, weighted, blank(cutoff, bool)
+    )
 
 
 @kernel

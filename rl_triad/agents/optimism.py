@@ -44,7 +44,11 @@ class UCBQLearning(ActionValueAgent):
         # Where the states count the steps already, one table is a table for each step.
         stages = 1 if horizon == own else horizon
         best = 1.0 if problem.mdp is None else max(0.0, problem.mdp.mean_reward.max())
-        settings = {"horizon": horizon, "initial": horizon * best, "features": Staged(stages=stages)}
+        settings = {
+            "horizon": horizon,
+            "initial": horizon * best,
+            "features": Staged(stages=stages),
+        }
         return settings | {"epsilon": 0.0, "gamma": 1.0}
 
     def rule(self, parts: Parts) -> Rule:

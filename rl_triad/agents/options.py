@@ -50,11 +50,17 @@ class OptionAgent(ActionValueAgent):
                 found += options.doorway_options(mdp)
             else:
                 for item in self.options:
-                    found += [item] if isinstance(item, options.Option) else options.subgoal_options(mdp, [item])
+                    found += (
+                        [item]
+                        if isinstance(item, options.Option)
+                        else options.subgoal_options(mdp, [item])
+                    )
             found = [option.on(mdp) for option in found]
             stranded = ~np.any([option.start for option in found] + [mdp.terminal], axis=0)
             if stranded.any():
-                raise ValueError(f"no option may start in state {mdp.state_name(stranded.argmax())}")
+                raise ValueError(
+                    f"no option may start in state {mdp.state_name(stranded.argmax())}"
+                )
             return found
 
         return problem.remember(("options", fingerprint(self.options), self.primitives), make)
@@ -73,7 +79,9 @@ class OptionAgent(ActionValueAgent):
             constant(stop),
             np.zeros(2 * len(options), bool),
         )
-        parts.behavior_policy = OptionPolicy(actions, np.zeros(actions), book, parts.behavior_policy)
+        parts.behavior_policy = OptionPolicy(
+            actions, np.zeros(actions), book, parts.behavior_policy
+        )
         parts.values = ActionView(parts.coder, actions, np.zeros(actions), q, book)
         return q, parts.behavior_policy
 

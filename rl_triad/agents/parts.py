@@ -47,7 +47,9 @@ class Parts(Assignment):
         self.coder, self.size = self.coding.coder, self.coding.size
         self.values: Any = None
         """The approximator that users see and policies act on: the first that is made."""
-        self.fits_lanes = self.behavior is not None and self.is_linear and not self.setting("expected")
+        self.fits_lanes = (
+            self.behavior is not None and self.is_linear and not self.setting("expected")
+        )
         self.deferred: list[Deferred] = []
         self.share = np.zeros(1)
         self._networks: list[Network] = []
@@ -73,7 +75,9 @@ class Parts(Assignment):
         if not self.setting("expected"):
             return self.agent.rule(self)
         if self._is_per_visit:
-            raise ValueError("expected updates visit every state at once, so by='visit' has no meaning")
+            raise ValueError(
+                "expected updates visit every state at once, so by='visit' has no meaning"
+            )
         if self.is_linear and not self.of_actions:
             return expected.closed_form(self)
         self._defers = True
@@ -122,7 +126,9 @@ class Parts(Assignment):
         if size <= FEW_WEIGHTS or not self.is_linear or isinstance(self.coder, ProductCoder):
             return DenseTrace(size, replaces, np.zeros_like(like))
         self.fits_lanes = False
-        return SparseTrace(replaces, np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int32), 0)
+        return SparseTrace(
+            replaces, np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int32), 0
+        )
 
     def traced_weights(self) -> tuple[Any, Any]:
         """`weights()` and `trace()`, faster, for a trace that steps these weights and no others."""
@@ -190,7 +196,11 @@ class Parts(Assignment):
     def state_values(self) -> Any:
         if not self.of_actions:
             return self.values
-        return BestValue(self.values) if self.target is None else PolicyValue(self.values, self.target_policy)
+        return (
+            BestValue(self.values)
+            if self.target is None
+            else PolicyValue(self.values, self.target_policy)
+        )
 
     def _fixed(self, policy: Floats) -> Any:
         kind = TablePolicy if policy.ndim == 2 else SamePolicy
@@ -218,12 +228,16 @@ class Parts(Assignment):
             best = table.max(1)
             chosen = np.where((table == best[:, None]).sum(1) > 1, -1, table.argmax(1))
             made = GreedyTable(coder, width, np.zeros(width), _stored(initial), best, chosen)  # type: ignore[assignment]
-        approximator = made or Linear(coder, width, np.zeros(width), self._optimized(_stored(initial)))
+        approximator = made or Linear(
+            coder, width, np.zeros(width), self._optimized(_stored(initial))
+        )
         self.values = self.values or approximator
         return approximator
 
     def _suits_greedy_table(self, coder: Any) -> bool:
-        is_table = isinstance(coder, OneHot) and self.width == self.actions and self._has_plain_steps
+        is_table = (
+            isinstance(coder, OneHot) and self.width == self.actions and self._has_plain_steps
+        )
         is_masked = self.problem.mdp is not None and not self.problem.mdp.allowed.all()
         maximises = self.setting("temperature") is None and self.target is None
         return is_table and maximises and not (is_masked or np.any(self.lam))

@@ -66,10 +66,19 @@ class Reinforce(PolicyAgent):
 
     def rule(self, parts: Parts) -> Rule:
         if not parts.problem.ends:
-            raise ValueError(f"Reinforce needs episodes, and {parts.problem.name} has none; use ActorCritic")
+            raise ValueError(
+                f"Reinforce needs episodes, and {parts.problem.name} has none; use ActorCritic"
+            )
         cutoff = self.cutoff or 1000
         common = self.common(parts)
-        return ReinforceRule(*common, self.baseline, self.alpha is None, self.eta, parts.experience(cutoff), blank(cutoff))
+        return ReinforceRule(
+            *common,
+            self.baseline,
+            self.alpha is None,
+            self.eta,
+            parts.experience(cutoff),
+            blank(cutoff),
+        )
 
 
 @kernel
@@ -111,7 +120,9 @@ class ReinforceRule(Rule):
             self.updates += 1
             self.mean_square += (merit**2 - self.mean_square) / min(self.updates, 1000)
             alpha /= math.sqrt(self.mean_square)
-        self.theta.step(alpha, self.importance * merit * score(self.theta, self.policy, now, action))
+        self.theta.step(
+            alpha, self.importance * merit * score(self.theta, self.policy, now, action)
+        )
 
 
 class ActorCritic(PolicyAgent):
@@ -132,7 +143,11 @@ class ActorCritic(PolicyAgent):
         if averages and self.gamma is not None:
             raise ValueError("average reward has no discount; leave gamma unset")
         # A step in θ is in proportion to the rewards, but what it does to the policy is not.
-        rewards = 1.0 if problem.mdp is None else max(1.0, float(np.median(np.abs(problem.mdp.mean_reward))))
+        rewards = (
+            1.0
+            if problem.mdp is None
+            else max(1.0, float(np.median(np.abs(problem.mdp.mean_reward))))
+        )
         chosen = {"average_reward": averages, "share": 0.05 / rewards}
         return super().defaults(problem) | chosen | ({"gamma": 1.0} if averages else {})
 
@@ -161,7 +176,9 @@ class ActorCriticRule(Rule):
             self.average_reward += 0.1 * self.eta * t.alpha * delta
         if self.discounts:
             self.importance = 1.0 if t.first else self.importance * t.gamma
-        z = self.trace.advance(decay, self.importance * score(self.theta, self.policy, t.now, t.action))
+        z = self.trace.advance(
+            decay, self.importance * score(self.theta, self.policy, t.now, t.action)
+        )
         self.theta.step(t.alpha, delta * z)
         y = self.critic_trace.advance(decay, self.critic.gradient(t.now))
         self.critic.step(self.eta * t.alpha, delta * y)

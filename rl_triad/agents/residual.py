@@ -30,7 +30,9 @@ class ResidualGradient(Expectable, PredictionAgent):
         if not self.double_sampled:
             return NaiveResidualRule(w)
         model = table_dynamics(parts.finite_model("double sampling"))
-        return DoubleResidualRule(w, model, parts.target_policy, parts.by_state(parts.gamma), parts.rng)
+        return DoubleResidualRule(
+            w, model, parts.target_policy, parts.by_state(parts.gamma), parts.rng
+        )
 
     def mean_update(self, means: Any, task: Any) -> Any:
         return means.residual_gradient(task, self.double_sampled)
@@ -42,7 +44,10 @@ class NaiveResidualRule(Rule):
 
     def learn(self, t: Step) -> None:
         w = self.w
-        w.step(t.alpha, t.rho * td_error(w, t) * (w.gradient(t.now) - t.next_gamma * w.gradient(t.next)))
+        w.step(
+            t.alpha,
+            t.rho * td_error(w, t) * (w.gradient(t.now) - t.next_gamma * w.gradient(t.next)),
+        )
 
 
 @kernel

@@ -193,7 +193,9 @@ class UCB(Policy):
         values, doubt = self.q.values(sight), math.log(total + 1.0)
         for action in range(self.actions):
             tries = self.bounds[action]
-            self.bounds[action] = values[action] + self.c * math.sqrt(doubt / tries) if tries else math.inf
+            self.bounds[action] = (
+                values[action] + self.c * math.sqrt(doubt / tries) if tries else math.inf
+            )
         return self.bounds
 
     def choose(self, sight: Sight, rng: Rng) -> int:

@@ -10,8 +10,13 @@ import numpy as np
 from rl_triad.analysis import mean_updates as means
 from rl_triad.analysis.stability import Stability, second_moment_growth
 from rl_triad.analysis.task import Chain, Task
-from rl_triad.approximation.features import Features, Table, check_features, matrix_coding
-from rl_triad.approximation.features import starting_weights
+from rl_triad.approximation.features import (
+    Features,
+    Table,
+    check_features,
+    matrix_coding,
+    starting_weights,
+)
 from rl_triad.compiled import Floats
 from rl_triad.planning.operators import discount, policy_matrix
 from rl_triad.problems import as_problem
@@ -130,7 +135,9 @@ class Diagnosis(Mapping[str, Stability]):
             "TreeBackupTD": means.tree_backup,
             "LSTD": means.lstd,
             "ResidualGradient": means.residual_gradient,
-            "ResidualGradient(double_sampled=True)": partial(means.residual_gradient, double_sampled=True),
+            "ResidualGradient(double_sampled=True)": partial(
+                means.residual_gradient, double_sampled=True
+            ),
             "GradientMonteCarlo": means.monte_carlo,
         }
         chain = self.task.chain
@@ -198,7 +205,8 @@ class Diagnosis(Mapping[str, Stability]):
             if table is None
             else self._stability("TD", table, np.zeros(states)).stable,
             "bootstrapping": self.td_at(lam=1.0).stable if self._is_cheap else by_theorem,
-            "off-policy": not followed.C.any() or self._stability("TD", followed, self.initial).stable,
+            "off-policy": not followed.C.any()
+            or self._stability("TD", followed, self.initial).stable,
         }
 
     @property
@@ -245,7 +253,9 @@ class Diagnosis(Mapping[str, Stability]):
     def followon_growth(self) -> float:
         """How fast the second moment of ETD's follow-on trace grows. Below 1, it stays finite."""
         task, beta = self.task, self.followon_decay
-        return second_moment_growth(task.chain, task.gamma if beta is None else 0 * task.gamma + beta)
+        return second_moment_growth(
+            task.chain, task.gamma if beta is None else 0 * task.gamma + beta
+        )
 
     @property
     def followon_variance_is_finite(self) -> bool:

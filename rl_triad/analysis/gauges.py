@@ -97,7 +97,9 @@ class LargestValue(Gauge):
     largest: float = -math.inf
 
     def watch(self, values: Any, sight: Sight, action: int) -> None:
-        self.largest = max(self.largest, values.best(sight) if values.actions > 1 else values.value(sight))
+        self.largest = max(
+            self.largest, values.best(sight) if values.actions > 1 else values.value(sight)
+        )
 
     def read(self, values: Any, weights: Floats) -> float:
         largest, self.largest = self.largest, -math.inf

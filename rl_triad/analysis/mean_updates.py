@@ -104,7 +104,9 @@ def residual_gradient(task: Task, double_sampled: bool = False) -> MeanUpdate:
     across = task.weighted(chain.d, task.onward(chain.P))
     arriving = task.weighted(task.gamma**2 * (chain.P.T @ chain.d), task.X)
     paid_onward = chain.d @ task.onward(chain.links(chain.target, by_reward=True))
-    return MeanUpdate(task.C - across - across.T + arriving, task.weighted(chain.d, chain.r) - paid_onward)
+    return MeanUpdate(
+        task.C - across - across.T + arriving, task.weighted(chain.d, chain.r) - paid_onward
+    )
 
 
 def monte_carlo(task: Task) -> MeanUpdate:

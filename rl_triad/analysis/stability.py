@@ -36,7 +36,9 @@ class Stability:
     @cached_property
     def eigenvalues(self) -> Any:
         """Of A, by rising real part. They are real numbers if all of them are real."""
-        values = np.linalg.eigvals(self.A) if len(self._directions.T) < len(self.A) else self._moving
+        values = (
+            np.linalg.eigvals(self.A) if len(self._directions.T) < len(self.A) else self._moving
+        )
         values = np.where(np.abs(values) > self._tolerance, values, 0)
         is_real = np.abs(values.imag).max() <= 1e-9 * np.abs(values).max()
         return np.sort(values.real if is_real else values)

@@ -130,7 +130,9 @@ class Task:
         chain = self.chain
         return chain.discounted_sum(chain.P, self.gamma, chain.r, chain.ends)
 
-    def system(self, emphasis: Floats, differences: Any, r: Floats, links: Any) -> tuple[Floats, Floats]:
+    def system(
+        self, emphasis: Floats, differences: Any, r: Floats, links: Any
+    ) -> tuple[Floats, Floats]:
         """A and b of the mean update b − Aw: XᵀDK·differences and XᵀDKr.
 
         `emphasis` is the diagonal of D, and K = (I − links·ΓΛ)⁻¹ sums over the trace.

@@ -25,7 +25,9 @@ def verdict(report: Diagnosis, scans: bool) -> str:
     )
     present = sum(report.legs.values())
     if td.stable:
-        outcome = "TD is stable in expectation" + (", despite all three legs." if present == 3 else ".")
+        outcome = "TD is stable in expectation" + (
+            ", despite all three legs." if present == 3 else "."
+        )
     elif np.isnan(td.best_error):
         outcome = "TD diverges: the target never ends and γ is 1, so there are no finite values."
     else:
@@ -37,7 +39,9 @@ def verdict(report: Diagnosis, scans: bool) -> str:
     methods = [["method", "in expectation", "least eigenvalue", "largest α", "RMSVE at limit"]]
     methods += map(_row, report.values())
     remarks = [textwrap.fill(remark, 96) for remark in _remarks(report, scans)]
-    return "\n\n".join([head, outcome, aligned(legs, (0, 1, 2)), aligned(methods, (0, 1)), "\n".join(remarks)])
+    return "\n\n".join(
+        [head, outcome, aligned(legs, (0, 1, 2)), aligned(methods, (0, 1)), "\n".join(remarks)]
+    )
 
 
 def _remarks(report: Diagnosis, scans: bool) -> list[str]:
@@ -48,7 +52,9 @@ def _remarks(report: Diagnosis, scans: bool) -> list[str]:
         bound = _error(report.error_bound, report["TD"])
         remarks.append(f"On-policy, the Tsitsiklis-Van Roy bound keeps TD's within {bound}.")
     if scans:
-        ranges = " and ".join(f"from {low:.5g} to {high:.5g}" for low, high in report.stable_lambdas)
+        ranges = " and ".join(
+            f"from {low:.5g} to {high:.5g}" for low, high in report.stable_lambdas
+        )
         remarks.append(f"TD is stable for λ {ranges}." if ranges else "TD is stable for no λ.")
     if "QLearning" in report:
         remarks.append(

@@ -72,7 +72,9 @@ class Layer:
             for j in range(used):
                 out[row * width + j] = activate(self.activation, out[row * width + j] + bias[j])
 
-    def backward(self, weights: Floats, slope: Floats, inputs: Floats, first: int, rows: int) -> None:
+    def backward(
+        self, weights: Floats, slope: Floats, inputs: Floats, first: int, rows: int
+    ) -> None:
         out, errors = self.rows(self.out, first, rows), self.rows(self.errors, first, rows)
         bias, width = self.bias(slope), self.width
         for k in range(rows * width):
@@ -87,7 +89,9 @@ class Layer:
     def pass_errors(self, weights: Floats, below: Floats, first: int, rows: int) -> None:
         transpose(self.transposed, self.matrix(weights), self.input_width, self.width)
         errors = self.rows(self.errors, first, rows)
-        multiply(below, errors, self.transposed, rows, self.outputs, self.input_width, self.width, 1)
+        multiply(
+            below, errors, self.transposed, rows, self.outputs, self.input_width, self.width, 1
+        )
 
 
 @kernel
@@ -109,7 +113,9 @@ class Stack:
         under = self.below.top()
         self.last.forward(weights, under.rows(under.out, first, rows), first, rows)
 
-    def backward(self, weights: Floats, slope: Floats, inputs: Floats, first: int, rows: int) -> None:
+    def backward(
+        self, weights: Floats, slope: Floats, inputs: Floats, first: int, rows: int
+    ) -> None:
         under = self.below.top()
         self.last.backward(weights, slope, under.rows(under.out, first, rows), first, rows)
         self.last.pass_errors(weights, under.rows(under.errors, first, rows), first, rows)

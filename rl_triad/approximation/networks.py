@@ -59,7 +59,9 @@ class MLP(Features):
             bounded = (np.maximum(np.abs(low), np.abs(high)) < 1e6) & (low < high) & self.rescale
             low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
             scratch = np.zeros(SLOTS * len(low), np.float32), np.zeros(SLOTS, int)
-            coder = Inputs(len(low), *scratch, constant((low + high) / 2), constant(2 / (high - low)))
+            coder = Inputs(
+                len(low), *scratch, constant((low + high) / 2), constant(2 / (high - low))
+            )
         shown = self.shown(coder.size, actions or 1)
         return Coding(coder, (int(shown.sum()),), False, 1.0, shown)
 
@@ -74,14 +76,18 @@ class MLP(Features):
             layers.append(real.ravel())
         return np.concatenate(layers)
 
-    def network(self, coder: Any, outputs: int, store: Any, is_random: bool, batch: int) -> "Network":
+    def network(
+        self, coder: Any, outputs: int, store: Any, is_random: bool, batch: int
+    ) -> "Network":
         rows = SLOTS + 2 * batch
         sizes = list(itertools.pairwise((coder.size, *self.hidden, outputs)))
         layers, start = [], 0
         for k, (inputs, width) in enumerate(sizes):
             kind = ACTIVATIONS.index(self.output if k == len(self.hidden) else self.activation)
             stride, padded = _stored_rows(inputs, k), _padded(width)
-            buffers = (blank(n, np.float32) for n in (rows * padded, rows * padded, k and stride * padded))
+            buffers = (
+                blank(n, np.float32) for n in (rows * padded, rows * padded, k and stride * padded)
+            )
             layers.append(Layer(inputs, stride, width, padded, kind, start, *buffers))
             start += (stride + 1) * padded
         stack: Any = layers[0]

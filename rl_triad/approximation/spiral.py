@@ -29,7 +29,9 @@ class Spiral(Features):
         return Coding(OneHot(1), (1,), False, float(_A @ _A))
 
     def approximator(self, coder: OneHot, store: object) -> "SpiralValues":
-        return SpiralValues(coder, 1, np.zeros(1), store, self.epsilon, constant(_A), constant(_Q @ _A / OMEGA))
+        return SpiralValues(
+            coder, 1, np.zeros(1), store, self.epsilon, constant(_A), constant(_Q @ _A / OMEGA)
+        )
 
 
 @kernel

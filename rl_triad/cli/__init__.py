@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from rl_triad import __version__
-from rl_triad.cli import exact, listing, studies
+from rl_triad.cli import checking, demos, exact, listing, studies
 from rl_triad.cli.output import complain
 
 app = App(
@@ -27,6 +27,10 @@ _COMMANDS = {
     "export": studies.export,
     "solve": exact.solve,
     "diagnose": exact.diagnose,
+    "reproduce": demos.reproduce,
+    "play": demos.play,
+    "watch": demos.watch,
+    "check": checking.check,
     "list": listing.show,
 }
 for _order, (_name, _command) in enumerate(_COMMANDS.items()):

@@ -102,7 +102,9 @@ def diagnose(
     texts = {"features": features, "target": target, "behavior": behavior}
     texts |= {"greedy": greedy, "initial": initial}
     given = {name: parse_setting(text) for name, text in texts.items() if text is not None}
-    report = diagnosis.diagnose(problem, lam=lam, gamma=gamma, eta=eta, values=values, seed=seed, **given)
+    report = diagnosis.diagnose(
+        problem, lam=lam, gamma=gamma, eta=eta, values=values, seed=seed, **given
+    )
     if out:
         from rl_triad.plots.stability import diagnosis_figure
 

@@ -7,9 +7,10 @@ from rl_triad.cli import output
 
 
 def show(*, json: output.Json = False) -> None:
-    """List the problems, agents and metrics."""
+    """List the problems, agents, metrics and results to reproduce."""
     from rl_triad.agents.registry import built_in_agents
     from rl_triad.envs import catalog
+    from rl_triad.gallery import ENTRIES
     from rl_triad.results.records import METRICS
 
     def entry(source: Any, settings: Any) -> dict[str, Any]:
@@ -21,13 +22,14 @@ def show(*, json: output.Json = False) -> None:
         "problems": {n: entry(p, inspect.signature(p).parameters) for n, p in problems.items()},
         "agents": {n: entry(agent, agent.model_fields) for n, agent in built_in_agents().items()},
         "metrics": {name: {"summary": metric.title} for name, metric in METRICS.items()},
+        "results to reproduce": {name: {"summary": e.question} for name, e in ENTRIES.items()},
     }
     if json:
         output.show_json(sections)
         return
     for title, entries in sections.items():
         lines = [f"  {name:<22}{details['summary']}" for name, details in entries.items()]
-        output.show("\n".join([title.title(), *lines, ""]))
+        output.show("\n".join([title.capitalize(), *lines, ""]))
     output.show(
         "Gymnasium ids, maze files and MDP files are problems too. --json adds the settings."
     )

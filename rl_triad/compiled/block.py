@@ -42,7 +42,7 @@ class Block:
     def __init__(self, *roots: Any) -> None:
         self.root = roots[0]
         self._lanes = len(roots) > 1
-        # Other people's kernels get true NumPy arrays, whose every index is checked.
+        # With anyone else's kernel in the tree, every index is checked.
         self._checked = not all(is_ours(type(part)) for _, part in _walk(self.root))
         self._placed: dict[int, tuple[Layout, int]] = {}
         self._contents: dict[tuple[int, str], tuple[int, NDArray[Any]]] = {}
@@ -81,7 +81,9 @@ class Block:
     def state(self) -> dict[str, NDArray[Any]]:
         """A live view of every field that can change, by its dotted path."""
         parts = _walk(self.root)
-        return {path + name: view for path, part in parts for name, view in self.fields(part).items()}
+        return {
+            path + name: view for path, part in parts for name, view in self.fields(part).items()
+        }
 
     def mirror(self, part: Any) -> Any:
         """A Python twin of `part` as it is now. Its arrays are live."""
@@ -116,7 +118,7 @@ class Block:
             slots = []
             for name, declared in field_kinds(type(first)).items():
                 values = [getattr(part, name) for part in parts]
-                kind, offset, detail = self._place_field((id(first), name), declared, values)
+                kind, offset, detail = self._place_field(first, name, declared, values)
                 slots.append(Slot(name, kind, 0 if kind == "fixed" else offset - start, detail))
             self._placed[id(first)] = (
                 Layout(type(first), tuple(slots), self.fields_size - start),
@@ -125,9 +127,9 @@ class Block:
         return self._placed[id(first)]
 
     def _place_field(
-        self, key: tuple[int, str], declared: str, values: list[Any]
+        self, owner: Any, name: str, declared: str, values: list[Any]
     ) -> tuple[str, int, Any]:
-        value = values[0]
+        key, value = (id(owner), name), values[0]
         in_lanes = self._lanes and declared == "real"
         if declared == "fixed":
             return "fixed", 0, np.asarray(value).item()
@@ -144,10 +146,10 @@ class Block:
             self._arrays[key] = offset, values if in_lanes else values[:1]
             read_only = not value.flags.writeable
             if in_lanes:
-                return "buffer", offset, ("lanes", False)
-            if self._checked:
+                return "buffer", offset, ("lanes", False, False)
+            if not is_ours(type(owner)):
                 return "array", offset, (value.dtype.name, value.ndim, read_only)
-            return "buffer", offset, (value.dtype.name, read_only)
+            return "buffer", offset, (value.dtype.name, read_only, self._checked)
         if isinstance(value, np.random.Generator):
             if id(value) not in self._streams:
                 self._streams[id(value)] = self._store(key, _stream_words(value))
@@ -157,7 +159,7 @@ class Block:
         content = np.array(value, float if declared else None)
         if content.dtype.kind not in "bif" or content.ndim > 1:
             raise ValueError(
-                f"kernel field {key[1]!r} holds a {type(value).__name__}; a field holds a number, "
+                f"kernel field {name!r} holds a {type(value).__name__}; a field holds a number, "
                 "a tuple of numbers, a NumPy array, a Generator or another kernel"
             )
         if content.ndim:

@@ -1,4 +1,4 @@
-"""A numba type for a flat array: a pointer and a length, with no checks and no reference count."""
+"""A numba type for a flat array: a pointer and a length, with no reference count."""
 
 import operator
 from typing import Any
@@ -13,10 +13,11 @@ ALIGNMENT = 1
 
 
 class BufferType(types.Type):
-    def __init__(self, dtype: Any, read_only: bool) -> None:
+    def __init__(self, dtype: Any, read_only: bool, checked: bool) -> None:
+        self.checked = checked
         self.dtype = dtype
         self.read_only = read_only
-        super().__init__(f"{'constant' if read_only else 'buffer'}[{dtype}]")
+        super().__init__(f"{'constant' if read_only else 'buffer'}[{dtype}]" + " checked" * checked)
 
     @property
     def item(self) -> Any:
@@ -28,6 +29,15 @@ class BufferModel(models.StructModel):
     def __init__(self, manager: Any, buffer: BufferType) -> None:
         members = [("data", types.CPointer(buffer.dtype)), ("length", types.int64)]
         super().__init__(manager, buffer, members)
+
+
+def _check(
+    context: Any, builder: Any, kind: BufferType, buffer: Any, index: Any, test: str
+) -> None:
+    if kind.checked:  # Unsigned, a negative index is too large.
+        is_outside = builder.icmp_unsigned(test, index, builder.extract_value(buffer, 1))
+        with cgutils.if_unlikely(builder, is_outside):
+            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
 
 
 def element(builder: Any, buffer: Any, index: Any) -> Any:
@@ -48,7 +58,7 @@ class _GetTyping(AbstractTemplate):
 @infer_global(operator.setitem)
 class _SetTyping(AbstractTemplate):
     def generic(self, args: Any, kws: Any) -> Any:
-        buffer, index, value = args
+        buffer, _, value = args
         if isinstance(buffer, BufferType) and not buffer.read_only:
             return signature(types.none, buffer, types.int64, types.unliteral(value))
         return None
@@ -63,6 +73,7 @@ class _LengthTyping(AbstractTemplate):
 @lower_builtin(operator.getitem, BufferType, types.Integer)
 def _get(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     buffer = sig.args[0]
+    _check(context, builder, buffer, args[0], args[1], ">=")
     value = builder.load(element(builder, *args), align=ALIGNMENT)
     if buffer.read_only:
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -74,6 +85,8 @@ def _get(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 def _window(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     """buffer[start:stop], where both bounds are given and lie within it."""
     bounds = context.make_helper(builder, sig.args[1], args[1])
+    for bound in (bounds.start, bounds.stop):
+        _check(context, builder, sig.args[0], args[0], bound, ">")
     parts = [element(builder, args[0], bounds.start), builder.sub(bounds.stop, bounds.start)]
     return cgutils.pack_struct(builder, parts)
 
@@ -81,6 +94,7 @@ def _window(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @lower_builtin(operator.setitem, BufferType, types.Integer, types.Any)
 def _set(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     dtype = sig.args[0].dtype
+    _check(context, builder, sig.args[0], args[0], args[1], ">=")
     value = context.cast(builder, args[2], sig.args[2], dtype)
     value = context.data_model_manager[dtype].as_data(builder, value)
     builder.store(value, element(builder, args[0], args[1]), align=ALIGNMENT)

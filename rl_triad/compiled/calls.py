@@ -48,16 +48,24 @@ def specialise(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 
 
 def _explain(function: Callable[..., Any], error: Exception) -> str:
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    text = _plain(error)
     file = function.__code__.co_filename
     places = re.findall(rf'{re.escape(Path(file).name)}(?:", line | \()(\d+)', text)
     line = int(places[0]) if places else function.__code__.co_firstlineno
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    cause = next(line for line in lines if not line.startswith(("Failed in", "- Resolution")))
-    if cause.endswith(":"):
-        cause += " " + next((line[4:] for line in lines if line.startswith(">>> ")), "")
     source = linecache.getline(file, line).strip()
-    return f"cannot compile {file}, line {line}: {cause}" + (source and f"\n    {source}")
+    return f"cannot compile {file}, line {line}: {cause(error)}" + (source and f"\n    {source}")
+
+
+def cause(error: Exception) -> str:
+    """The heart of one of numba's long messages."""
+    lines = [line.strip() for line in _plain(error).splitlines() if line.strip()]
+    first = next(line for line in lines if not line.startswith(("Failed in", "- Resolution")))
+    attempt = next((line[3:] for line in lines if line.startswith(">>> ")), "")
+    return first + attempt * first.endswith(":")
+
+
+def _plain(error: Exception) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", str(error))
 
 
 def call(context: Any, builder: Any, function: Any, kinds: Any, values: Any) -> Any:

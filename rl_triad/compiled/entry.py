@@ -17,11 +17,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import NumbaError
 from numba.extending import intrinsic
 
 from rl_triad.compiled import matrices, native  # noqa: F401  (registers the primitives)
 from rl_triad.compiled.block import WORD, Layout
-from rl_triad.compiled.calls import call, specialise, template
+from rl_triad.compiled.calls import call, cause, specialise, template
 from rl_triad.compiled.fingerprint import Reach, reach
 from rl_triad.compiled.kernels import is_ours, is_record_class
 from rl_triad.compiled.objects import KernelType, define_record
@@ -105,6 +106,11 @@ def _enter(function: Callable[..., Any], layout: Layout, long: bool) -> Any:
             cgutils.raw_memcpy(builder, home, local, size, 1)
             return result
 
-        return specialise(function, kinds).signature.return_type(address, arguments), emit
+        try:
+            return specialise(function, kinds).signature.return_type(address, arguments), emit
+        except NumbaError as error:
+            raise ValueError(
+                f"cannot compile these kernels together; check what their methods return: {cause(error)}"
+            ) from error
 
     return enter

@@ -33,7 +33,9 @@ def _pointers(context: Any, builder: Any, sig: Any, args: Any, count: int) -> li
 def _blocks(builder: Any, total: Any, large: int, small: int, emit: Any) -> None:
     """Cover 0 to `total` with large blocks, then small ones."""
     middle = builder.mul(builder.udiv(total, I64(large)), I64(large))
-    for first, last, size in ((I64(0), middle, large), (middle, total, small))[: 1 + (large > small)]:
+    for first, last, size in ((I64(0), middle, large), (middle, total, small))[
+        : 1 + (large > small)
+    ]:
         with cgutils.for_range_slice(builder, first, last, I64(size)) as (start, _):
             emit(start, size)
 
@@ -50,17 +52,25 @@ def _multiply(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         sums = [[cgutils.alloca_once_value(builder, VECTOR(None)) for _ in places] for _ in lines]
         with cgutils.for_range(builder, inner) as loop:
             k = loop.index
-            panels = [builder.load(_panel(builder, right, k, columns, j), align=ALIGNMENT) for j in places]
+            panels = [
+                builder.load(_panel(builder, right, k, columns, j), align=ALIGNMENT) for j in places
+            ]
             for line, totals in zip(lines, sums, strict=True):
                 at = builder.add(builder.mul(line, row_step), builder.mul(k, inner_step))
-                one = builder.insert_element(VECTOR(None), builder.load(builder.gep(left, [at])), I64(0))
+                one = builder.insert_element(
+                    VECTOR(None), builder.load(builder.gep(left, [at])), I64(0)
+                )
                 factor = builder.shuffle_vector(one, one, everywhere)
                 for panel, total in zip(panels, totals, strict=True):
                     product = builder.fmul(factor, panel, flags=["contract"])
-                    builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+                    builder.store(
+                        builder.fadd(builder.load(total), product, flags=["contract"]), total
+                    )
         for line, totals in zip(lines, sums, strict=True):
             for j, total in zip(places, totals, strict=True):
-                builder.store(builder.load(total), _panel(builder, out, line, columns, j), align=ALIGNMENT)
+                builder.store(
+                    builder.load(total), _panel(builder, out, line, columns, j), align=ALIGNMENT
+                )
 
     def strip(column: Any, width: int) -> None:
         # A narrow strip takes more rows at once, to keep as many sums in flight.
@@ -77,7 +87,9 @@ def _transpose(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     rows, columns = args[2:]
     half = PANEL // 2
     interleave = [
-        ir.VectorType(cgutils.int32_t, PANEL)([first + k // 2 + PANEL * (k % 2) for k in range(PANEL)])
+        ir.VectorType(cgutils.int32_t, PANEL)(
+            [first + k // 2 + PANEL * (k % 2) for k in range(PANEL)]
+        )
         for first in (0, half)
     ]
     with (
@@ -85,7 +97,9 @@ def _transpose(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         cgutils.for_range_slice(builder, I64(0), columns, I64(PANEL)) as (column, _),
     ):
         lines = [
-            builder.load(_panel(builder, matrix, builder.add(row, I64(k)), columns, column), align=ALIGNMENT)
+            builder.load(
+                _panel(builder, matrix, builder.add(row, I64(k)), columns, column), align=ALIGNMENT
+            )
             for k in range(PANEL)
         ]
         for _ in range(PANEL.bit_length() - 1):  # Four perfect shuffles transpose sixteen lines.

@@ -96,8 +96,8 @@ def _slot_type(slot: Slot) -> Any:
             return _number_type(dtype)
         case "tuple", (dtype, count):
             return types.UniTuple(_number_type(dtype), count)
-        case "buffer", (dtype, read_only):
-            return BufferType(_number_type(dtype), read_only)
+        case "buffer", (dtype, read_only, checked):
+            return BufferType(_number_type(dtype), read_only, checked)
         case "array", (dtype, dimensions, read_only):
             return types.Array(_number_type(dtype), dimensions, "C", readonly=read_only)
         case "kernel", layout:
@@ -142,7 +142,9 @@ def _load_array(context: Any, builder: Any, kind: Any, address: Any) -> Any:
     strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for extent in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], extent))
-    context.populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+    )
     return array._getvalue()
 
 

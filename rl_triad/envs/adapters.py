@@ -147,7 +147,9 @@ class ContinuousEnv(ModelEnv):
         if seed is not None:
             self._dynamics = copy.deepcopy(self.model)
         self.state = self._dynamics.start(self.np_random)
-        return np.array(self._dynamics.observe(self.state), np.float32), self._dynamics.info(self.state)
+        return np.array(self._dynamics.observe(self.state), np.float32), self._dynamics.info(
+            self.state
+        )
 
     def step(self, action: Any) -> Transition:
         try:

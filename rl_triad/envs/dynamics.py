@@ -33,6 +33,9 @@ class Dynamics:
     gamma: ClassVar[float | None] = None
     ends: ClassVar[bool] = True
     """Whether episodes can end."""
+    observation_names: ClassVar[tuple[str, ...]] = ("First observation", "Second observation")
+    steps_per_frame: ClassVar[int] = 1
+    """How much of the motion `rl-triad watch` skips."""
 
     def start(self, rng: Rng) -> State:
         raise NotImplementedError

@@ -20,6 +20,8 @@ class MountainCar(Dynamics):
     actions: ClassVar = 3
     low: ClassVar = (-1.2, -0.07)
     high: ClassVar = (0.5, 0.07)
+    observation_names: ClassVar = ("Position", "Velocity")
+    steps_per_frame: ClassVar = 3
     gamma: ClassVar = 1.0
 
     def start(self, rng: Rng) -> State:
@@ -46,6 +48,7 @@ class PuddleWorld(Dynamics):
     actions: ClassVar = 4
     low: ClassVar = (0.0, 0.0)
     high: ClassVar = (1.0, 1.0)
+    observation_names: ClassVar = ("x", "y")
     gamma: ClassVar = 1.0
 
     def start(self, rng: Rng) -> State:
@@ -108,6 +111,7 @@ class Acrobot(Dynamics):
     actions: ClassVar = 3
     low: ClassVar = (-1.0, -1.0, -1.0, -1.0, -4 * math.pi, -9 * math.pi)
     high: ClassVar = (1.0, 1.0, 1.0, 1.0, 4 * math.pi, 9 * math.pi)
+    steps_per_frame: ClassVar = 2
     gamma: ClassVar = 1.0
 
     def start(self, rng: Rng) -> State:

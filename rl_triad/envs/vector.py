@@ -133,7 +133,9 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
         if self._block is None:
             raise gym.error.ResetNeeded("call reset() before render()")
-        return self.render_mode and tuple(render(*each, self.render_mode) for each in self._copies())
+        return self.render_mode and tuple(
+            render(*each, self.render_mode) for each in self._copies()
+        )
 
     def _copies(self) -> Iterator[tuple[Any, Any]]:
         """Each copy's model and state, as Python sees them."""
@@ -224,4 +226,6 @@ def _twin(part: Any) -> Any:
             setattr(twin, name, _twin(value))
         elif isinstance(value, np.ndarray) and value.flags.writeable:
             setattr(twin, name, value.copy())
+        elif isinstance(value, np.random.Generator):
+            setattr(twin, name, np.random.default_rng(0))
     return twin

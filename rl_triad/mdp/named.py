@@ -1,7 +1,7 @@
 """Models whose states and actions go by the names in someone's file."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -35,8 +35,10 @@ class Names:
         self.what = what
         self.key = str.casefold if ignore_case else str
         spellings: dict[str, str] = {}
-        for name in dict.fromkeys(names):
-            spellings.setdefault(self.key(name), name)
+        counts = Counter(names)
+        for name in counts:  # Each is shown as it is most often spelt.
+            if counts[name] > counts[spellings.setdefault(self.key(name), name)]:
+                spellings[self.key(name)] = name
         self.all = list(spellings.values())
         if sort and all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in self.all):
             self.all.sort(key=int)

@@ -78,7 +78,7 @@ def is_proper(problem: Any, policy: ArrayLike) -> bool:
 
 def exits(mdp: FiniteMDP) -> Flags:
     """The pairs that may end the episode. Staying for ever where nothing is paid counts too."""
-    ends = mdp.ending > 0
+    ends = mdp.ending > 1e-13  # Less is what rounding leaves of 1 − Σp.
     if (
         mdp.grid is not None
     ):  # There, such a cell is walled in, which is a mistake worth hearing of.

@@ -49,7 +49,9 @@ def primitive_options(problem: Any) -> list[Option]:
     """Each action, as an option that lasts one step."""
     mdp = as_mdp(problem)
     return [
-        Option(mdp.action_name(a), can, np.where(can, a, mdp.allowed.argmax(1)), np.ones(mdp.states))
+        Option(
+            mdp.action_name(a), can, np.where(can, a, mdp.allowed.argmax(1)), np.ones(mdp.states)
+        )
         for a, can in enumerate(mdp.allowed.T)
     ]
 
@@ -64,7 +66,9 @@ def subgoal_options(problem: Any, subgoals: Iterable[Any]) -> list[Option]:
     for subgoal in subgoals:
         is_goal = np.arange(mdp.states) == _state(mdp, subgoal)
         region = reaching(links, is_goal) & ~is_goal & ~mdp.terminal
-        options.append(_heading(mdp, f"to {mdp.state_name(is_goal.argmax())}", region, region, is_goal))
+        options.append(
+            _heading(mdp, f"to {mdp.state_name(is_goal.argmax())}", region, region, is_goal)
+        )
     return options
 
 
@@ -77,12 +81,19 @@ def doorway_options(problem: Any) -> list[Option]:
     if mdp.grid is None:
         raise ValueError("only a maze has doorways; give subgoals or your own options")
     is_open = np.pad(~mdp.grid.has("#").reshape(mdp.grid.cells.shape), 1)
-    up, down, left, right = is_open[:-2, 1:-1], is_open[2:, 1:-1], is_open[1:-1, :-2], is_open[1:-1, 2:]
+    up, down, left, right = (
+        is_open[:-2, 1:-1],
+        is_open[2:, 1:-1],
+        is_open[1:-1, :-2],
+        is_open[1:-1, 2:],
+    )
     is_open = is_open[1:-1, 1:-1]
     is_doorway = is_open & ((up & down & ~left & ~right) | (left & right & ~up & ~down))
     rooms, count = ndimage.label(is_open & ~is_doorway)
     if 2 * is_doorway.sum() * mdp.allowed.size > MAX_ENTRIES:
-        raise ValueError(f"this maze has {is_doorway.sum():,} doorways, too many to make options of")
+        raise ValueError(
+            f"this maze has {is_doorway.sum():,} doorways, too many to make options of"
+        )
     options = []
     for number in range(1, count + 1):
         room = rooms == number
@@ -90,7 +101,9 @@ def doorway_options(problem: Any) -> list[Option]:
         for doorway in np.flatnonzero(doorways):
             is_goal = np.arange(mdp.states) == doorway
             name = f"room {number} to {mdp.state_name(doorway)}"
-            options.append(_heading(mdp, name, room.ravel(), (room.ravel() | doorways) & ~is_goal, is_goal))
+            options.append(
+                _heading(mdp, name, room.ravel(), (room.ravel() | doorways) & ~is_goal, is_goal)
+            )
     if not options:
         raise ValueError("this maze has no doorways; give subgoals or your own options")
     return options
@@ -110,7 +123,9 @@ def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Fl
     """The option that lasts within `region`, and has the best discounted chance of leaving by the goal."""
     after = mdp.next_state
     ends = mdp.terminated | ~region[after]
-    outcomes = Outcomes(*np.divmod(mdp.row, mdp.actions), after, mdp.probability, is_goal[after], ends)
+    outcomes = Outcomes(
+        *np.divmod(mdp.row, mdp.actions), after, mdp.probability, is_goal[after], ends
+    )
     errand = FiniteMDP.from_outcomes(mdp.states, mdp.actions, outcomes)
     gamma = discount(mdp, None)
     best = solve(errand, gamma if 0 < gamma < 1 else 0.99, method="policy-iteration")
@@ -122,7 +137,10 @@ def option_model(problem: Any, option: Option, gamma: float | None = None) -> tu
     mdp = as_mdp(problem)
     option, gamma = option.on(mdp), discount(mdp, gamma)
     P = gamma * selector(option.policy) @ mdp.transitions
-    going_on, stopping = P @ sparse.diags_array(1 - option.stop), P @ sparse.diags_array(option.stop)
+    going_on, stopping = (
+        P @ sparse.diags_array(1 - option.stop),
+        P @ sparse.diags_array(option.stop),
+    )
     going_on.eliminate_zeros()
     r = (option.policy * mdp.mean_reward).sum(1)
     if not going_on.nnz:

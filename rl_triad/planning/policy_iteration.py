@@ -67,6 +67,8 @@ def rounds(mdp: FiniteMDP, gamma: float, actions: Ints) -> Iterator[Round]:
         q = backup(mdp, v, gamma)
         yield Round(actions, v, q, horizon)
         noise = ROUNDING * np.abs(mdp.mean_reward).max(1) + ROUNDING * np.abs(v).max()
+        if gamma == 1:  # Chasing rounding errors among ties would lead to ever slower policies.
+            noise *= min(horizon, 1e4)
         improved = np.where(q.max(1) > q[states, actions] + noise, q.argmax(1), actions)
         if leaving is not None:
             improved = _keep_proper(mdp, improved, actions, leaving)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from rl_triad.compiled import Floats
 from rl_triad.plots.style import BLACK, axes, heading, legend, literal, look
@@ -15,9 +15,10 @@ from rl_triad.results.reports import FEW_SEEDS, MANY_SETTINGS, caveats, scores
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.names import lookup
+from rl_triad.settings.notation import write
 
 _BAND_WORDS = {
-    "mean": "{:.0%} confidence interval of the mean",
+    "mean": "{:.0%} confidence interval",
     "percentile": "middle {:.0%} of the seeds",
     "tolerance": "holds 90% of runs, with {:.0%} confidence",
 }
@@ -56,6 +57,7 @@ def learning_curves(
     smooth: int = 1,
     every_setting: bool = False,
     log: bool | None = None,
+    title: str | None = None,
     ax: Axes | None = None,
     style: str = "paper",
 ) -> Axes:
@@ -72,6 +74,7 @@ def learning_curves(
             shown = statistics.smoothed(curves, smooth)
             interval = statistics.band(shown, band, confidence)
             handles.append(_draw_curve(ax, results.x, shown, interval, METRICS[metric].is_error, k))
+            handles[-1].set_label(label)
             labels.append(", ".join([label, *caveats(results, label, metric, curves)]))
             means.append(interval.mean)
             if not results.diverged[label].any():
@@ -85,7 +88,7 @@ def learning_curves(
         ax.grid(axis="y")
         method = _method(results, band, confidence)
         method += f"; smoothed over {smooth // 2 * 2 + 1} points" * (smooth > 1)
-        heading(ax, results.problem, "\n".join([method, *choice]))
+        heading(ax, title or results.problem, "\n".join([method, *choice]))
         legend(ax, handles, labels)
     return ax
 
@@ -100,6 +103,7 @@ def sensitivity(
     score: str = "auc",
     window: float = 0.1,
     log: bool | None = None,
+    title: str | None = None,
     ax: Axes | None = None,
     style: str = "paper",
 ) -> Axes:
@@ -110,13 +114,16 @@ def sensitivity(
     metric = results.metric(metric)
     names = list(dict.fromkeys(name for s in results.settings.values() for name in s.values))
     x, by = lookup(x, names, "setting"), by and lookup(by, names, "setting")
+    agents = {setting.agent for setting in results.settings.values()}
     lines: dict[str, dict[float, list[str]]] = {}
     for label in results.having(metric):
         setting = results.settings[label]
         if type(setting.values.get(x)) in (int, float):
-            name = setting.agent + (
-                f", {by} = {setting.values[by]}" if by in setting.values else ""
-            )
+            words = [setting.agent] * (by not in setting.values or len(agents) > 1)
+            if by in setting.values:
+                value = setting.values[by]
+                words.append(f"{by} = {value if isinstance(value, str) else write(value)}")
+            name = ", ".join(words)
             lines.setdefault(name, {}).setdefault(setting.values[x], []).append(label)
     if not lines:
         raise ValueError(f"no agent has a number for {x}")
@@ -129,7 +136,9 @@ def sensitivity(
             found = [_point(results.select(points[at]), metric, score, window) for at in places]
             mean, low, high, diverged = np.array(found).T
             mean, low, high = (np.where(diverged, np.nan, v) for v in (mean, low, high))
-            handles += ax.plot(places, mean, marker="o", markersize=3.5, **look(k))
+            if METRICS[metric].is_error:  # A band that reaches below 0 tells only of an outlier.
+                low = np.where(low < 0, np.nan, low)
+            handles += ax.plot(places, mean, label=name, marker="o", markersize=3.5, **look(k))
             ax.fill_between(places, low, high, color=look(k)["color"], alpha=0.2, linewidth=0)
             failed = places[diverged > 0]
             ax.plot(
@@ -155,7 +164,11 @@ def sensitivity(
         ax.set(xlabel=literal(x), ylabel=_score_title(results, metric, score, window))
         ax.grid(axis="y")
         choice = ["each point is the best of the other settings, on held-out seeds"] * chooses
-        heading(ax, results.problem, "\n".join([_method(results, "mean", 0.95, False), *choice]))
+        heading(
+            ax,
+            title or results.problem,
+            "\n".join([_method(results, "mean", 0.95, False), *choice]),
+        )
         legend(ax, handles, labels)
     return ax
 
@@ -269,6 +282,10 @@ def _set_range(
             # A diverging curve leaves by the top, so that the others can still be told apart.
             top = min(above.max(), max(1e7 * first, np.nanmax(steady, initial=0)))
             ax.set_ylim(max(above.min(), 1e-16 * top) / 1.5, 1.5 * top)
+            if top < 200 * above.min():
+                ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+                ax.yaxis.set_minor_formatter(NullFormatter())
         else:
             ax.set_ylim(0, max(ax.get_ylim()[1], 1.05 * finite.max()) if finite.max() else 1)
         return

@@ -14,7 +14,9 @@ from rl_triad.settings.files import PathLike
 _UNSTABLE, _STABLE = "#f6d5bd", "#cfe6f5"
 
 
-def diagnosis_figure(report: Diagnosis, path: PathLike | None = None, *, style: str = "paper") -> Any:
+def diagnosis_figure(
+    report: Diagnosis, path: PathLike | None = None, *, style: str = "paper"
+) -> Any:
     """The spectrum of the mean updates and, unless the problem is large, stability over γ and λ."""
     entries = np.prod(report.task.X.shape)
     panels = 2 if entries <= CHEAP_SCAN else 1
@@ -50,7 +52,9 @@ def stability_map(ax: Axes, report: Diagnosis, size: int) -> None:
     stable = [[report.td_at(gamma=g, lam=lam).stable for g in gammas] for lam in grid]
     colors = ListedColormap([_UNSTABLE, _STABLE])
     ax.pcolormesh(gammas, grid, stable, cmap=colors, vmin=0, vmax=1, shading="nearest")
-    here = ax.plot(report.task.gamma.mean(), report.task.lam.mean(), "*", color=BLACK, clip_on=False)
+    here = ax.plot(
+        report.task.gamma.mean(), report.task.lam.mean(), "*", color=BLACK, clip_on=False
+    )
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="γ", ylabel="λ")
     heading(ax, "Where TD is stable", "in expectation")
     patches = [Patch(color=_STABLE), Patch(color=_UNSTABLE)]

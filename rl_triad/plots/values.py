@@ -59,7 +59,7 @@ def grid_map(
     for letter, color in _CELL_COLORS.items():
         backdrop[grid.has(letter)] = mpl.colors.to_rgba(color)
     ax.imshow(backdrop.reshape(*shape, 4), interpolation="nearest")
-    shown = np.ma.masked_array(v, special).reshape(shape)
+    shown = np.ma.masked_array(v, special | np.isnan(v)).reshape(shape)
     image = ax.imshow(shown, cmap="viridis", interpolation="nearest")
     if limits is not None:
         image.set_clim(*limits)
@@ -69,7 +69,7 @@ def grid_map(
         return image
 
     row, column = np.divmod(np.arange(mdp.states), grid.columns)
-    inks = np.where(np.asarray(image.norm(v)) > 0.6, "black", "white")
+    inks = np.where(np.asarray(image.norm(v)) <= 0.6, "white", "black")
     numbers = max(shape) <= 13 if numbers is None else numbers
     if actions is not None and mdp.action_names is not None:
         state, action = np.nonzero(actions & ~special[:, None])
@@ -121,3 +121,13 @@ def _action_map(ax: Axes, solution: Solution) -> Any:
         ax.tick_params("x", labelrotation=90, labelsize="small")
     ax.set(xlabel="State", ylabel="Action")
     return image
+
+
+def value_surface(ax: Axes, learner: Any, names: tuple[str, str], sign: int = 1) -> Any:
+    """A learner's values, times `sign`, over a two-dimensional observation. Returns the image."""
+    space = learner.problem.observations.space
+    xs, ys = np.linspace(space.low, space.high, 60).T
+    values = [[sign * learner.v(np.array([x, y])) + 0.0 for x in xs] for y in ys]
+    extent = xs[0], xs[-1], ys[0], ys[-1]
+    ax.set(xlabel=names[0], ylabel=names[1])
+    return ax.imshow(values, cmap="viridis", origin="lower", aspect="auto", extent=extent)

@@ -148,7 +148,9 @@ class Compiled(Execution):
         """Take on a run's own rewards or features: in place, unless the rule has tables of them."""
         agent = self.group.agents[0]
         is_swappable = is_ours(type(agent)) and not getattr(agent, "expected", False)
-        is_swappable &= getattr(agent.features, "is_linear", True) and not getattr(agent, "double_sampled", False)
+        is_swappable &= getattr(agent.features, "is_linear", True) and not getattr(
+            agent, "double_sampled", False
+        )
         if not is_swappable or "greedy_value" in self.snapshots:
             self._build(problem)
             return

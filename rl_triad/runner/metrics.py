@@ -6,7 +6,14 @@ import numpy as np
 
 from rl_triad.agents.assignment import Assignment
 from rl_triad.agents.loop import TALLIES
-from rl_triad.analysis.gauges import EstimateError, LargestValue, OptimalShare, Regret, Residual, WeightNorm
+from rl_triad.analysis.gauges import (
+    EstimateError,
+    LargestValue,
+    OptimalShare,
+    Regret,
+    Residual,
+    WeightNorm,
+)
 from rl_triad.compiled import constant, fingerprint
 from rl_triad.mdp import FiniteMDP
 from rl_triad.problems import Problem
@@ -35,7 +42,9 @@ class Meter:
         if task.target is not None and task.behavior is not None and mdp and not mdp.switch:
             entries = mdp.allowed.size if task.of_actions else mdp.states
             if entries <= CHEAP and self._has_values:
-                snapshots[:0] = ["rmsve", "rmspbe"] if size**2 <= CHEAP and task.is_linear else ["rmsve"]
+                snapshots[:0] = (
+                    ["rmsve", "rmspbe"] if size**2 <= CHEAP and task.is_linear else ["rmsve"]
+                )
         if task.behavior is None or task.setting("has_own_policy"):
             return tallies(self.problem) + snapshots
         return snapshots + tallies(self.problem)
@@ -48,7 +57,12 @@ class Meter:
         if metric in ("rmsve", "rmse", "rmspbe"):
             if task.target is None:
                 raise ValueError(f"{metric} needs a fixed target policy; for control, try q_error")
-            key = metric, task.chain_key, fingerprint(task.gamma), metric == "rmspbe" and task.features_key
+            key = (
+                metric,
+                task.chain_key,
+                fingerprint(task.gamma),
+                metric == "rmspbe" and task.features_key,
+            )
             return self.problem.remember(key, lambda: self._prediction_gauge(metric))
         if metric in ("q_error", "greedy_value") and not task.of_actions:
             raise ValueError(f"{metric} is for agents that learn action values")
@@ -73,7 +87,9 @@ class Meter:
         chain = task.chain(metric)
         if metric == "rmspbe":
             if task.coding.size > MAX_PROJECTED or not task.is_linear:
-                raise ValueError(f"rmspbe is for linear features, and at most {MAX_PROJECTED:,} weights")
+                raise ValueError(
+                    f"rmspbe is for linear features, and at most {MAX_PROJECTED:,} weights"
+                )
             # The one-step error, whatever the agent's λ, so that all settings are measured alike.
             X = chain.feature_matrix(task.features)
             M, c = Task(chain, X, chain.spread(task.gamma), chain.spread(0)).projected_error()

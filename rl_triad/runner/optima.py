@@ -9,12 +9,12 @@ from rl_triad.problems import Problem
 MAX_OUTCOMES = 200_000
 
 
-def optima(problem: Problem) -> dict[str, float]:
+def optima(problem: Problem, for_prediction_too: bool = False) -> dict[str, float]:
     """By metric. Those with no finite answer, or one too costly to find unasked, are left out."""
     mdp = problem.mdp
     if mdp is None or mdp.draw or mdp.switch or len(mdp.reward) > MAX_OUTCOMES:
         return {}
-    if mdp.behavior is not None or mdp.actions == 1:  # These are for prediction.
+    if (mdp.behavior is not None or mdp.actions == 1) and not for_prediction_too:
         return {}
     from rl_triad.planning import bellman, solve
     from rl_triad.planning.chains import discounted_sum

@@ -129,7 +129,10 @@ class Plan:
         # Settings that differ only in a plain number are alike in all that is checked here.
         numbers = {"alpha", "epsilon", *agent.lane_settings}
         fields = vars(agent).items()
-        kinds = [bool(v) if k in numbers and type(v) is float else write(v, fingerprint) for k, v in fields]
+        kinds = [
+            bool(v) if k in numbers and type(v) is float else write(v, fingerprint)
+            for k, v in fields
+        ]
         family = repr((id(type(agent)), kinds, self._asked))
         if family not in self._families:
             problem = self.problem.for_seed(self._seeds[0])
@@ -138,7 +141,11 @@ class Plan:
             metrics = self._asked or meter.defaults()
             for metric in set(metrics) - set(TALLIES):
                 meter.gauge(metric)
-            in_lanes &= bool(agent.lane_settings) and is_ours(type(agent)) and "largest_value" not in metrics
+            in_lanes &= (
+                bool(agent.lane_settings)
+                and is_ours(type(agent))
+                and "largest_value" not in metrics
+            )
             self._families[family] = metrics, in_lanes
         return family, *self._families[family]
 

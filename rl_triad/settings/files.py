@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -51,7 +52,7 @@ def read_arrays(
 
     A file `or_holding` those arrays needs no header.
     """
-    damaged = (EOFError, KeyError, NotImplementedError, TypeError, ValueError)
+    damaged = (EOFError, KeyError, OSError, SyntaxError, TokenError, TypeError, ValueError)
     with open(path, "rb") as file:
         try:
             with np.load(file) as archive:

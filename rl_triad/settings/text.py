@@ -7,7 +7,11 @@ def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = (), rule: boo
     """Cells are set flush right but for the columns in `left`. A `rule` underlines the first row."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if rule:
-        rows = [rows[0], ["-" * width * bool(title) for title, width in zip(rows[0], widths, strict=True)], *rows[1:]]
+        rows = [
+            rows[0],
+            ["-" * width * bool(title) for title, width in zip(rows[0], widths, strict=True)],
+            *rows[1:],
+        ]
     return "\n".join(
         "  ".join(
             cell.ljust(width) if k in left else cell.rjust(width)

@@ -32,7 +32,9 @@ def backgammon(opponent: str = "self") -> "Backgammon":
     The agent plays both sides, or with `opponent="random"`, White alone.
     """
     plays_random = checked("opponent", one_of("self", "random"), opponent) == "random"
-    return Backgammon(plays_random, rules(), constant(opening(), np.int8), _UNITS, opening(), np.zeros(INPUTS))
+    return Backgammon(
+        plays_random, rules(), constant(opening(), np.int8), _UNITS, opening(), np.zeros(INPUTS)
+    )
 
 
 @kernel

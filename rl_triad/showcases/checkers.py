@@ -85,7 +85,9 @@ class Positions:
         position, inner, outer = self.at(newest), 0, 0
         for point in range(12):
             inner = 32 * inner + 2 * int(position[point]) + int(position[SIDE + point] > 0)
-            outer = 32 * outer + 2 * int(position[12 + point]) + int(position[SIDE + 12 + point] > 0)
+            outer = (
+                32 * outer + 2 * int(position[12 + point]) + int(position[SIDE + 12 + point] > 0)
+            )
         inner, outer = 4 * inner + int(position[BAR]) // 4, 4 * outer + int(position[BAR]) % 4
         self.keys[2 * newest], self.keys[2 * newest + 1] = inner, outer
         for k in range(newest):
@@ -100,7 +102,9 @@ class Positions:
 
 
 def positions() -> Positions:
-    return Positions(np.zeros((MAX_PLAYS + 1) * SIZE, np.int8), np.zeros(2 * MAX_PLAYS + 2, np.int64))
+    return Positions(
+        np.zeros((MAX_PLAYS + 1) * SIZE, np.int8), np.zeros(2 * MAX_PLAYS + 2, np.int64)
+    )
 
 
 @kernel

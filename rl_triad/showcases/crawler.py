@@ -78,7 +78,10 @@ def crawler(direction: str = "forward", arm: float = 60, hand: float = 40) -> Fi
     state = np.arange(math.prod(shape))
     angles = np.array(np.unravel_index(state, shape))
     after = np.column_stack(
-        [np.ravel_multi_index(tuple(angles + np.c_[move,]), shape, mode="clip") for move in MOVES.values()]
+        [
+            np.ravel_multi_index(tuple(angles + np.c_[move,]), shape, mode="clip")
+            for move in MOVES.values()
+        ]
     )
     reward = sign * np.vectorize(make_body().advance)(state[:, None], after)
     mdp = FiniteMDP.from_outcomes(

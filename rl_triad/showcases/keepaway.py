@@ -21,12 +21,15 @@ REACH = 1.0
 TACKLE_CHANCE = 0.35
 """For each cycle and taker, while the holder is within reach."""
 BALL_DRAG = 0.94
-ARRIVAL_SPEED = 0.6
+ARRIVAL_SPEED = 1.0
 """A pass is kicked hard enough to arrive at this speed."""
-KICK_NOISE = 0.08
+KICK_NOISE = 0.2
 """The standard deviation of a pass's direction, in radians."""
 SETTLING_CYCLES = 2
 """How long a keeper takes to control a pass."""
+
+LANE_WEIGHT = 0.3
+"""How much a keeper without the ball minds a blocked passing lane, beside crowding."""
 
 _TILE_WIDTHS = (2, 2, 3, 2, 3, 2, 3, 3, 3, 4, 4, 10, 10)
 
@@ -163,7 +166,9 @@ def _near(corner: complex, rng: Rng) -> complex:
 
 def _toward(player: complex, goal: complex) -> complex:
     moved = player + (goal - player) * (RUN_SPEED / max(RUN_SPEED, _length(goal - player)))
-    return complex(clip(moved.real, -HALF_FIELD, HALF_FIELD), clip(moved.imag, -HALF_FIELD, HALF_FIELD))
+    return complex(
+        clip(moved.real, -HALF_FIELD, HALF_FIELD), clip(moved.imag, -HALF_FIELD, HALF_FIELD)
+    )
 
 
 def _meeting(player: complex, ball: complex, velocity: complex) -> complex:
@@ -184,7 +189,9 @@ def _get_open(keeper: complex, holder: complex, mate: complex, t1: complex, t2: 
             if max(abs(spot.real), abs(spot.imag)) <= HALF_FIELD - 1.5:
                 crowding = _crowding(spot, holder) + _crowding(spot, mate)
                 crowding += _crowding(spot, t1) + _crowding(spot, t2)
-                crowding += 0.1 * max(_blocking(holder, spot, t1), _blocking(holder, spot, t2))
+                crowding += LANE_WEIGHT * max(
+                    _blocking(holder, spot, t1), _blocking(holder, spot, t2)
+                )
                 if crowding < least:
                     best, least = spot, crowding
     return _toward(keeper, best)

@@ -15,7 +15,9 @@ def wins_against_random(learner: Learner, games: int) -> Floats:
     """For each game, whether a trained `AfterstateTD` wins as White against random moves."""
     frozen = learner.agent.replace(alpha=0, initial=learner.weights)
     seeds = range(10**6, 10**6 + games)
-    results = run("Backgammon(opponent=random)", {"": frozen}, episodes=1, seeds=seeds, metrics="return")
+    results = run(
+        "Backgammon(opponent=random)", {"": frozen}, episodes=1, seeds=seeds, metrics="return"
+    )
     return results.curves("return")[""][:, 0]
 
 

@@ -1,0 +1,136 @@
+"""Commands for teaching."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from rl_triad.cli.output import Json, printable, show, show_json
+
+
+def reproduce(
+    name: str | None = None,
+    /,
+    *,
+    all: bool = False,
+    long: bool = False,
+    out: Annotated[Path, Parameter(name=("--out", "-o"))] = Path("figures"),
+    set: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    seeds: int | None = None,
+    format: Literal["png", "svg", "pdf"] = "png",
+    style: Literal["paper", "slides"] = "paper",
+    json: Json = False,
+) -> int:
+    """Reproduce a published result, and check it.
+
+    Parameters
+    ----------
+    name
+        Which one; `rl-triad list` shows them.
+    all
+        Every one but the long ones, and an HTML page of them.
+    long
+        With --all, also those that take minutes.
+    out
+        The folder for figures and data; figures by default.
+    set
+        Vary a setting, as in epsilon=0.2. A varied run is not judged. Repeatable.
+    seeds
+        Short for --set seeds=N.
+    format
+        png by default.
+    style
+        Slides have larger type.
+    """
+    from rl_triad import gallery
+    from rl_triad.gallery.page import write_page
+    from rl_triad.settings.names import find, unknown
+    from rl_triad.settings.notation import parse_value
+
+    if all == (name is not None):
+        raise ValueError(f"give --all, or one of: {', '.join(gallery.ENTRIES)}")
+    settings = {} if seeds is None else {"seeds": seeds}
+    for assignment in set or ():
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes name=value, not {assignment!r}")
+        settings[key.strip()] = parse_value(value)
+    chosen = {name: settings}
+    if all:  # Each entry takes those of the settings that it has.
+        entries = [entry for entry in gallery.ENTRIES.values() if long or not entry.is_long]
+        known = [key for entry in entries for key in entry.settings]
+        for key in [key for key in settings if not find(key, known)]:
+            raise ValueError(unknown(key, known, "setting"))
+        chosen = {
+            e.name: {k: v for k, v in settings.items() if find(k, e.settings)} for e in entries
+        }
+    done = []
+    for entry_name, changes in chosen.items():
+        done.append(gallery.reproduce(str(entry_name), out, format=format, style=style, **changes))
+        if not json:
+            show(f"{done[-1]}\n" if all else done[-1])
+    failed = [found.entry.name for found in done if found.passed is False]
+    if all:
+        write_page(done, out / "index.html")
+    if json:
+        show_json([found.as_dict() for found in done] if all else done[0].as_dict())
+    elif all:
+        show(f"wrote {out / 'index.html'}; failed: {', '.join(failed) or 'none'}")
+    return int(bool(failed))
+
+
+def play(problem: str, /, *, steps: int | None = None, seed: int | None = None) -> None:
+    """Be the learner: choose actions in a finite problem whose dynamics are hidden.
+
+    Parameters
+    ----------
+    problem
+        A name such as Howard, a Gymnasium id, or a maze or MDP file.
+    steps
+        Stop after this many; by default, at q or the end of the input.
+    seed
+        For the same luck again.
+    """
+    from rl_triad.gallery import game
+
+    def ask(prompt: str) -> str:
+        line = input(printable(prompt))
+        if not sys.stdin.isatty():  # Nothing echoes piped input.
+            show(line)
+        return line
+
+    game.play(problem, ask, show, steps, seed)
+
+
+def watch(
+    problem: str,
+    /,
+    *,
+    agent: Annotated[str, Parameter(name=("--agent", "-a"))],
+    out: Annotated[Path, Parameter(name=("--out", "-o"))] = Path("demo.gif"),
+    steps: int | None = None,
+    frames: int | None = None,
+    seed: int = 0,
+) -> None:
+    """Make a GIF of one agent learning.
+
+    Parameters
+    ----------
+    problem
+        A name, or a maze or MDP file.
+    agent
+        Such as 'Sarsa(lam=0.9)'.
+    out
+        The file to write; demo.gif by default.
+    steps
+        How long to learn for.
+    frames
+        At most how many pictures to take.
+    seed
+        Which run; 0 by default.
+    """
+    from rl_triad.gallery import animation
+
+    animation.watch(problem, agent, out, steps, frames, seed)
+    show(f"wrote {out}")

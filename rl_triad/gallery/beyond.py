@@ -1,0 +1,229 @@
+"""Beyond."""
+
+import numpy as np
+
+from rl_triad.agents import (
+    DifferentialQLearning,
+    DifferentialSarsa,
+    DynaQ,
+    DynaQPlus,
+    QLearning,
+    Reinforce,
+    SMDPQLearning,
+)
+from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, Sheet, banded, mean
+from rl_triad.planning import bellman, evaluate, solve
+from rl_triad.planning.options import doorway_options, with_options
+from rl_triad.problems import as_mdp
+from rl_triad.runner import run
+
+_OPTIONS_PAPER = "Sutton, Precup & Singh"
+
+
+def dyna(sheet: Sheet, seeds: int = 200, alpha: float = 0.1, epsilon: float = 0.1) -> None:
+    """How much experience does planning with a learned model save?"""
+    agents = {
+        f"{n} planning steps": DynaQ(alpha=alpha, epsilon=epsilon, planning_steps=n)
+        for n in (0, 5, 50)
+    }
+    results = run("GridWorld", agents, episodes=50, seeds=seeds)
+    ax = sheet.panels()
+    sheet.curves(ax, "Dyna-Q on a maze", results, "length", log=True)
+    for name, published, within in zip(agents, (25, 5, 3), (5, 1, 1), strict=True):
+        is_near = results.curves("length")[name].mean(0) < 2 * 14
+        sheet.near(
+            f"{name}: episodes to come within twice the shortest path",
+            is_near.argmax() + 1,
+            published,
+            within,
+            BOOK,
+        )
+    sheet.notes.append(
+        "The Book's first episode of about 1,700 steps is an accident of its seeds: the mean is 868.7."
+    )
+
+
+def changing_maze(sheet: Sheet, seeds: int = 100, alpha: float = 1.0, epsilon: float = 0.1) -> None:
+    """Does a planner notice when its model has gone out of date?"""
+    mazes = {"BlockingMaze": (1000, 3000, 10, 1e-4), "ShortcutMaze": (3000, 6000, 50, 1e-3)}
+    for ax, (maze, (change, steps, n, kappa)) in zip(
+        sheet.panels("ab"), mazes.items(), strict=True
+    ):
+        common = {"alpha": alpha, "epsilon": epsilon, "planning_steps": n}
+        agents = {"Dyna-Q+": DynaQPlus(kappa=kappa, **common), "Dyna-Q": DynaQ(**common)}
+        results = run(maze, agents, steps=steps, seeds=seeds)
+        totals = {
+            name: reward.cumsum(1) * results.x[0]
+            for name, reward in results.curves("reward").items()
+        }
+        sheet.lines(
+            ax,
+            maze,
+            f"{banded(seeds)}\nthe maze changes at the grey line",
+            results.x,
+            totals,
+            xlabel="Steps",
+            ylabel="Total reward",
+        )
+        ax.axvline(change, color="grey", linewidth=0.8)
+        plus, plain = (total[:, -1].mean() for total in totals.values())
+        sheet.above(f"{maze}: Dyna-Q+'s total, beside Dyna-Q's", plus, plain, BOOK)
+
+
+def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float = 0.1) -> None:
+    """What do options that lead to doorways gain, in planning and in learning?"""
+    rooms = as_mdp("FourRooms")
+    *maps, curves = sheet.panels("abe;cde", (11, 5.4), width_ratios=(1, 1, 2))
+    models = {
+        "actions": rooms,
+        "options": with_options(rooms, doorway_options(rooms), primitives=False),
+    }
+    for name, model in models.items():
+        v = np.zeros(rooms.states)
+        for sweep in (1, 2):
+            v = bellman(model, v)
+            sheet.grid(
+                maps.pop(0),
+                f"{name}, sweep {sweep}",
+                rooms,
+                np.where(v > 0, v, np.nan),
+                numbers=False,
+                limits=(0, 1),
+            )
+        sheet.equal(
+            f"cells with value after two sweeps of {name}, goal included",
+            (v > 0).sum() + 1,
+            9 if name == "actions" else 104,
+            _OPTIONS_PAPER,
+        )
+    agents = {
+        "options and actions": SMDPQLearning(alpha=alpha, epsilon=epsilon),
+        "actions": QLearning(alpha=alpha, epsilon=epsilon),
+    }
+    results = run("FourRooms", agents, episodes=300, seeds=seeds)
+    sheet.curves(curves, "Learning in four rooms", results, "length", log=True)
+    early = [mean(results, name, "length", slice(10)) for name in agents]
+    sheet.below("steps in the first ten episodes, beside actions alone", *early, _OPTIONS_PAPER)  # type: ignore[call-arg]
+
+
+def short_corridor(sheet: Sheet, seeds: int = 100, episodes: int = 3000) -> None:
+    """Can a policy gradient find an optimal policy that has to be random?"""
+    start = np.log([[0.95, 0.05]])
+    agents = {
+        "REINFORCE with baseline": Reinforce(alpha=2**-12, eta=64, initial=start),
+        "REINFORCE": Reinforce(alpha=2**-13, baseline=False, initial=start),
+    }
+    values, curves = sheet.panels("ab")
+    p = np.linspace(0.04, 0.96, 461)
+    exact = np.array([evaluate("ShortCorridor", (1 - right, right))[0] for right in p])
+    sheet.lines(
+        values,
+        "Short corridor",
+        "exact",
+        p,
+        {"value": exact},
+        xlabel="Chance of going right",
+        ylabel="Value of the start",
+    )
+    values.plot(p[exact.argmax()], exact.max(), "o")
+    results = run("ShortCorridor", agents, episodes=episodes, seeds=seeds, points=100)
+    levels = {"the best policy": exact.max()}
+    sheet.lines(
+        curves,
+        "Learning it",
+        banded(seeds),
+        results.x,
+        results.curves("return"),
+        levels,
+        xlabel="Episodes",
+        ylabel="Return per episode",
+    )
+    learners = (
+        agents["REINFORCE with baseline"].start("ShortCorridor", seed) for seed in range(seeds)
+    )
+    learned = np.mean(
+        [learner.learn(episodes=episodes).probabilities(0)[1] for learner in learners]
+    )
+    sheet.near("the best chance of going right", p[exact.argmax()], 0.586, 0.002, BOOK)
+    sheet.near("the chance that REINFORCE with baseline learns", learned, 0.586, 0.02, EXACT)
+
+
+def no_best_policy(sheet: Sheet, gamma: float = 0.9) -> None:
+    """With approximation and discounting, is any policy the best from every state?"""
+    p = np.linspace(0, 1, 501)
+    v = np.array([evaluate("ShortCorridor", (1 - right, right), gamma) for right in p]).T
+    ax = sheet.panels()
+    series = {f"from state {state + 1}": values for state, values in enumerate(v)}
+    sheet.lines(
+        ax,
+        "Short corridor",
+        f"exact values at γ = {gamma:g}; dots mark the best",
+        p,
+        series,
+        xlabel="Chance of going right",
+        ylabel="Value",
+    )
+    for state, best in enumerate((0.597, 0.535, 1)):
+        ax.plot(p[v[state].argmax()], v[state].max(), "o", color=f"C{state}")
+        sheet.near(
+            f"the best chance from state {state + 1}", p[v[state].argmax()], best, 0.002, EXACT
+        )
+
+
+def average_reward(
+    sheet: Sheet,
+    seeds: int = 100,
+    alpha: float = 0.01,
+    epsilon: float = 0.1,
+    steps: int = 2_000_000,
+) -> None:
+    """Can an agent that never discounts learn whom to admit to ten servers?"""
+    kinds = {
+        "differential Sarsa": DifferentialSarsa,
+        "differential Q-learning": DifferentialQLearning,
+    }
+    agents = {name: kind(alpha=alpha, eta=1, epsilon=epsilon) for name, kind in kinds.items()}
+    results = run("AccessControl", agents, steps=steps, seeds=seeds, points=100, metrics="reward")
+    curves, estimates = sheet.panels("ab")
+    sheet.curves(curves, "Access control", results)
+    gain = solve("AccessControl", objective="average").start_value
+    x, series = np.linspace(0, steps, 41).astype(int), {}
+    for name, agent in agents.items():
+        learners = [
+            agent.replace(eta=0.01).start("AccessControl", seed)
+            for seed in range(max(1, seeds // 10))
+        ]
+        series[name] = np.array(
+            [
+                [one.learn(steps=n).variables["average_reward"] for n in np.diff(x, prepend=0)]
+                for one in learners
+            ]
+        )
+    axis = {"xlabel": "Millions of steps", "ylabel": "R̄", "ylim": (2.5, 2.85)}
+    sheet.lines(
+        estimates,
+        "What each believes it earns",
+        f"η = 0.01; {banded(len(learners))}",
+        x / 1e6,
+        series,
+        {"optimal gain": gain},
+        **axis,
+    )
+    sheet.near("the optimal gain", gain, 2.747642, 1e-6, EXACT)
+    sheet.near(
+        "Sarsa's reward in the second half",
+        mean(results, "differential Sarsa", "reward", slice(50, None)),
+        2.64,
+        0.02,
+        INDEPENDENT,
+    )
+    sheet.near(
+        "Q-learning's estimate in the second half",
+        series["differential Q-learning"][:, 20:].mean(),
+        2.7476,
+        0.03,
+        EXACT,
+    )
+    sheet.notes.append(
+        "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: the agent earns 2.64."
+    )

@@ -1,0 +1,108 @@
+"""What an entry of the gallery is, and what comes of running one.
+
+An entry is a function of a `Sheet` and its settings. Its docstring asks the question, and its
+module's first line is the topic.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from rl_triad.settings.text import aligned
+
+
+class Claim(NamedTuple):
+    what: str
+    measured: str
+    expected: str
+    source: str
+    holds: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    draw: Callable[..., None]
+    topic: str
+
+    @property
+    def name(self) -> str:
+        return self.draw.__name__.strip("_").replace("_", "-")
+
+    @property
+    def question(self) -> str:
+        return " ".join((self.draw.__doc__ or "").split())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        parameters = list(inspect.signature(self.draw).parameters.values())[1:]
+        return {parameter.name: parameter.default for parameter in parameters}
+
+    @property
+    def is_long(self) -> bool:
+        return hasattr(self.draw, "is_long")
+
+
+def long(draw: Any) -> Any:
+    """Mark an entry that takes minutes."""
+    draw.is_long = True
+    return draw
+
+
+def entries_of(*modules: ModuleType) -> dict[str, Entry]:
+    found = [
+        Entry(value, (module.__doc__ or "").splitlines()[0].rstrip("."))
+        for module in modules
+        for name, value in vars(module).items()
+        if inspect.isfunction(value) and value.__module__ == module.__name__ and name[0] != "_"
+    ]
+    return {entry.name: entry for entry in found}
+
+
+@dataclass(frozen=True, repr=False)
+class Reproduction:
+    entry: Entry
+    changes: dict[str, Any]
+    """The settings that differ from the published ones."""
+    claims: list[Claim]
+    notes: list[str]
+    figure: Any
+    data: list[tuple[Any, ...]]
+    """Rows of (panel, series, x, y, low, high)."""
+    files: list[Path]
+    seconds: float
+
+    @property
+    def passed(self) -> bool | None:
+        """None if settings were changed, since the published values then do not apply."""
+        return None if self.changes else all(claim.holds for claim in self.claims)
+
+    def mark(self, claim: Claim) -> str:
+        return "not judged" if self.changes else "pass" if claim.holds else "FAIL"
+
+    @property
+    def command(self) -> str:
+        changed = "".join(f" --set '{name}={value}'" for name, value in self.changes.items())
+        return f"rl-triad reproduce {self.entry.name}{changed}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.entry.name,
+            "question": self.entry.question,
+            "changes": self.changes,
+            "passed": self.passed,
+            "claims": [
+                c._asdict() | {"holds": None if self.changes else c.holds} for c in self.claims
+            ],
+            "notes": self.notes,
+            "files": list(map(str, self.files)),
+        }
+
+    def __repr__(self) -> str:
+        rows = [["claim", "measured", "expected", "source", ""]]
+        rows += [[*claim[:4], self.mark(claim)] for claim in self.claims]
+        written = [f"wrote {', '.join(map(str, self.files))}"] if self.files else []
+        head = f"{self.entry.name}: {self.entry.question}"
+        return "\n".join([head, aligned(rows, left=(0, 3, 4)), *self.notes, *written])

@@ -1,0 +1,128 @@
+"""You are the reinforcement learner: a problem played at the keyboard, with its dynamics hidden."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rl_triad.agents import QLearning
+from rl_triad.mdp import FiniteMDP
+from rl_triad.planning import solve
+from rl_triad.problems import as_problem
+from rl_triad.runner import run
+from rl_triad.runner.optima import optima
+from rl_triad.settings import checks
+from rl_triad.settings.text import aligned
+
+MAX_MODEL_ROWS = 60
+LONG_RUN = 100_000
+
+
+def play(
+    source: Any,
+    ask: Callable[[str], str],
+    say: Callable[[str], None],
+    steps: int | None,
+    seed: int | None,
+) -> None:
+    """`ask` raises EOFError when the input ends."""
+    problem = as_problem(source)
+    if problem.mdp is None:
+        raise ValueError(f"play needs a finite problem, and {problem.name} is not one")
+    steps = checks.checked("steps", checks.optional(checks.whole(1)), steps)
+    seed = (
+        int(np.random.default_rng().integers(2**32))
+        if seed is None
+        else checks.checked("seed", checks.whole(0), seed)
+    )
+    mdp: Any = problem.for_seed(seed).mdp
+    env, first_action = problem.make_env(), int(problem.action_space.start)
+    number: Any = problem.observations.number  # type: ignore[union-attr]
+    state, rewards, typed = number(env.reset(seed=seed)[0]), [], []
+    say("You are the reinforcement learner. Earn all the reward you can; q ends the game.")
+    while len(rewards) != steps:
+        names = {a: mdp.action_name(a) for a in np.flatnonzero(mdp.allowed[state])}
+        if not typed:
+            try:
+                line = ask(
+                    f"State {mdp.state_name(state)}. Action ({_listed(list(names.values()))})? "
+                )
+            except EOFError:
+                break
+            typed = (
+                [line.strip()] if _matches(line.strip(), names) else line.replace(",", " ").split()
+            )
+            continue
+        word = typed.pop(0)
+        found = _matches(word, names)
+        if word.lower() in ("q", "quit", "exit") and word not in names.values():
+            break
+        if len(found) != 1:
+            say(f"  {word[:40]!r} is not one of the actions here.")
+            continue
+        observation, reward, terminated, truncated, _ = env.step(found[0] + first_action)
+        rewards.append(float(reward))
+        state = number(env.reset()[0] if terminated or truncated else observation)
+        ending = "; the episode ends" if terminated or truncated else ""
+        say(
+            f"  reward {rewards[-1]:+.4g}{ending}; {np.mean(rewards):.4g} a step over {len(rewards)}"
+        )
+    say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards)}")
+
+
+def _matches(word: str, names: dict[Any, str]) -> list[int]:
+    """The action of that name, or else those whose names begin so."""
+    exact = [a for a, name in names.items() if name.casefold() == word.casefold()]
+    begun = [a for a, name in names.items() if word and name.casefold().startswith(word.casefold())]
+    return exact or ([] if word.isdigit() else begun)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 10 else [*names[:3], "...", names[-1]])
+
+
+def _model(mdp: FiniteMDP) -> str:
+    if mdp.grid is not None:
+        return "\n".join(["The maze was:", *(row.tobytes().decode() for row in mdp.grid.cells)])
+    pairs = np.argwhere(mdp.allowed & ~mdp.terminal[:, None])
+    best = solve(mdp).optimal_actions if mdp.gamma != 1 else solve(mdp, 0.999).optimal_actions
+    rows = [["state", "action", "reward", "leads to", ""]]
+    for state, action in pairs[:MAX_MODEL_ROWS]:
+        outcomes = mdp.P[state][action]
+        where = [
+            f"{'the end' if ends else mdp.state_name(after)} {p:.0%}"
+            for p, after, _, ends in outcomes
+        ]
+        reward, mark = (
+            f"{mdp.mean_reward[state, action]:+.4g}",
+            "optimal" * int(best[state, action]),
+        )
+        rows.append([mdp.state_name(state), mdp.action_name(action), reward, _listed(where), mark])
+    more = [f"and {len(pairs) - MAX_MODEL_ROWS:,} more"] * (len(pairs) > MAX_MODEL_ROWS)
+    return "\n".join(["The model was:", aligned(rows, left=(0, 1, 3, 4)), *more])
+
+
+def _scores(problem: Any, rewards: list[float]) -> str:
+    def q_learning(steps: int, points: int) -> str:
+        results = run(problem, {"": QLearning(epsilon=0.1)}, steps=steps, seeds=100, points=points)
+        return f"{results.curves('reward')[''][:, -1].mean():.4g}"
+
+    rows = [["who", "reward a step"]]
+    if rewards:
+        rows.append([f"You, in {len(rewards):,} steps", f"{np.mean(rewards):.4g}"])
+        rows.append(["Q-learning, in as many", q_learning(len(rewards), 1)])
+    rows.append([f"Q-learning, by {LONG_RUN:,} steps", q_learning(LONG_RUN, 10)])
+    best = optima(problem, for_prediction_too=True)
+    if "reward" in best or best.keys() >= {"return", "length"}:
+        rows.append(
+            [
+                "The optimum",
+                f"{best.get('reward') or best.get('return', 0) / best.get('length', 1):.4g}",
+            ]
+        )
+    elif "return" in best:
+        rows.append(["The optimum, for each episode", f"{best['return']:.4g}"])
+    return (
+        aligned(rows, left=(0,))
+        + "\nQ-learning's are means of 100 runs, which explore a tenth of the time."
+    )

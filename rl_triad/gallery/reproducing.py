@@ -1,0 +1,59 @@
+"""Running an entry of the gallery."""
+
+import csv
+import io
+import time
+from pathlib import Path
+from typing import Any
+
+from rl_triad.gallery.entry import Reproduction
+from rl_triad.gallery.sheet import Sheet
+from rl_triad.settings import checks
+from rl_triad.settings.files import PathLike, replacing, spreadsheet_text
+from rl_triad.settings.names import lookup
+
+
+def reproduce(
+    name: str,
+    out: PathLike | None = None,
+    *,
+    format: str = "png",
+    style: str = "paper",
+    **settings: Any,
+) -> Reproduction:
+    """Run one entry. With `out`, its figure and data are written to that folder.
+
+    `settings` vary it, such as `seeds` or `epsilon`; then its claims are shown but not judged.
+    """
+    from rl_triad.gallery import ENTRIES
+    from rl_triad.plots.style import figure
+
+    entry = ENTRIES[lookup(name, ENTRIES, "result")]
+    changes = {}
+    for key, value in settings.items():
+        known = lookup(key, entry.settings, f"setting of {entry.name}")
+        usual = entry.settings[known]
+        value = checks.checked(
+            known, checks.whole(1) if type(usual) is int else checks.number, value
+        )
+        if value != usual:
+            changes[known] = value
+    files = [] if out is None else [Path(out) / f"{entry.name}.{kind}" for kind in (format, "csv")]
+    began = time.perf_counter()
+    with figure(files[0] if files else None, style) as made:
+        entry.draw(sheet := Sheet(made), **changes)
+    if files:
+        _write_data(files[1], sheet.data)
+    seconds = time.perf_counter() - began
+    return Reproduction(entry, changes, sheet.claims, sheet.notes, made, sheet.data, files, seconds)
+
+
+def _write_data(path: Path, data: list[tuple[Any, ...]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["panel", "series", "x", "y", "low", "high"])
+    writer.writerows(
+        [spreadsheet_text(c) if isinstance(c, str) else c for c in row] for row in data
+    )
+    with replacing(path) as file:
+        file.write(text.getvalue().encode())

@@ -1,0 +1,164 @@
+"""What an entry draws on, and records its data and claims in."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rl_triad.gallery.entry import Claim
+from rl_triad.results import Results
+from rl_triad.results.statistics import t_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+EXACT = "exact"
+BOOK = "Sutton & Barto"
+TUTORIAL = "the tutorial"
+INDEPENDENT = "independent simulation"
+
+
+class Sheet:
+    def __init__(self, figure: "Figure") -> None:
+        self.figure = figure
+        self.claims: list[Claim] = []
+        self.notes: list[str] = []
+        self.data: list[tuple[Any, ...]] = []
+
+    def panels(
+        self, mosaic: Any = "a", size: tuple[float, float] | None = None, **options: Any
+    ) -> Any:
+        """Axes laid out as in Matplotlib's `subplot_mosaic`, in the order of their letters."""
+        rows = mosaic.split(";")
+        width, height = size or (6.4 if len(rows[0]) == 1 else 5.0 * len(rows[0]), 4.2 * len(rows))
+        scale = self.figure.get_figwidth() / 6.4
+        self.figure.set_size_inches(scale * width, scale * height)
+        axes = self.figure.subplot_mosaic(mosaic, **options)
+        return [axes[letter] for letter in sorted(axes)] if len(axes) > 1 else axes[mosaic]
+
+    def curves(
+        self, ax: "Axes", title: str, results: Results, metric: str | None = None, **options: Any
+    ) -> None:
+        results.plot(metric, ax=ax, title=title, every_setting=True, **options)
+        metric = results.metric(metric)
+        for label in results.having(metric):
+            self.record(title, label, results.x, *t_interval(results.filled(label, metric)))
+
+    def sensitivity(
+        self, ax: "Axes", title: str, results: Results, metric: str, **options: Any
+    ) -> None:
+        results.plot(metric, ax=ax, title=title, kind="sensitivity", **options)
+        for line in ax.get_lines():
+            if not str(line.get_label()).startswith("_"):
+                self.record(title, str(line.get_label()), *line.get_data())
+
+    def lines(
+        self,
+        ax: "Axes",
+        title: str,
+        method: str,
+        x: Any,
+        series: Mapping[str, Any],
+        levels: Mapping[str, float] | None = None,
+        marker: str | None = None,
+        **axis: Any,
+    ) -> None:
+        """A line for each series. One with a row for each seed is drawn as its mean, with a band.
+
+        A label that starts with _ is left out of the legend.
+        """
+        from rl_triad.plots.style import BLACK, heading, legend, look
+
+        handles = []
+        for k, (label, values) in enumerate(series.items()):
+            values = np.asarray(values, float)
+            mean, low, high = t_interval(values) if values.ndim == 2 else (values, None, None)
+            handles += ax.plot(x, mean, marker=marker, markersize=3.5, **look(k))
+            if low is not None:
+                ax.fill_between(x, low, high, color=look(k)["color"], alpha=0.25, linewidth=0)
+            self.record(title, label.lstrip("_"), x, mean, low, high)
+        for level, dashes in zip(
+            (levels or {}).values(), ((4, 3), (1, 2), (6, 2, 1, 2)), strict=False
+        ):
+            handles.append(ax.axhline(level, color=BLACK, linestyle=(0, dashes), linewidth=0.9))
+        ax.set(**axis)
+        ax.grid(axis="y")
+        heading(ax, title, method)
+        named = dict(zip([*series, *(levels or {})], handles, strict=True))
+        named = {label: line for label, line in named.items() if not label.startswith("_")}
+        if len(handles) > 1:
+            legend(ax, list(named.values()), list(named))
+
+    def dots(
+        self,
+        ax: "Axes",
+        title: str,
+        method: str,
+        rows: list[str],
+        series: Mapping[str, Any],
+        **axis: Any,
+    ) -> None:
+        """A row for each name, with a mark on it for each series."""
+        from rl_triad.plots.style import heading, legend, look
+
+        handles, places = [], np.arange(len(rows))
+        for k, (label, values) in enumerate(series.items()):
+            marker = "oxs+D"[k]
+            handles += ax.plot(
+                values, places, marker, color=look(k)["color"], fillstyle="none" if k else "full"
+            )
+            self.record(title, label, rows, values)
+        ax.set_yticks(places, rows)
+        ax.set(ylim=(len(rows) - 0.5, -0.5), **axis)
+        ax.grid(axis="y")
+        heading(ax, title, method)
+        if len(series) > 1:
+            legend(ax, handles, list(series))
+
+    def grid(
+        self, ax: "Axes", title: str, mdp: Any, v: Any, actions: Any = None, **options: Any
+    ) -> Any:
+        from rl_triad.plots.style import heading
+        from rl_triad.plots.values import grid_map
+
+        image = grid_map(ax, mdp, v, actions, **options)
+        heading(ax, "", title)
+        self.record(title, "value", np.arange(len(v)), v)
+        return image
+
+    def record(
+        self, panel: str, series: str, x: Any, y: Any, low: Any = None, high: Any = None
+    ) -> None:
+        columns = [np.broadcast_to(np.asarray(c), np.shape(y)).tolist() for c in (x, y, low, high)]
+        self.data += [(panel, series, *row) for row in zip(*columns, strict=True)]
+
+    def near(self, what: str, measured: Any, expected: float, within: float, source: str) -> None:
+        digits = max(0, 1 - int(np.floor(np.log10(within))))
+        target = f"{expected:.7g} ± {within:.2g}"
+        holds = bool(abs(measured - expected) <= within)
+        self.claims.append(Claim(what, f"{measured:.{min(digits, 7)}f}", target, source, holds))
+
+    def below(self, what: str, measured: Any, bound: Any, source: str) -> None:
+        self.claims.append(
+            Claim(what, f"{measured:.4g}", f"< {bound:.4g}", source, bool(measured < bound))
+        )
+
+    def above(self, what: str, measured: Any, bound: Any, source: str) -> None:
+        self.claims.append(
+            Claim(what, f"{measured:.4g}", f"> {bound:.4g}", source, bool(measured > bound))
+        )
+
+    def equal(self, what: str, measured: Any, expected: Any, source: str) -> None:
+        self.claims.append(
+            Claim(what, str(measured), str(expected), source, bool(measured == expected))
+        )
+
+
+def mean(results: Results, label: str, metric: str, points: Any = slice(None)) -> float:
+    """Over all seeds, and some checkpoints."""
+    return float(results.filled(label, metric)[:, points].mean())
+
+
+def banded(seeds: int) -> str:
+    return f"mean of {seeds:,} seeds; band: 95% confidence interval" if seeds > 1 else "1 seed"

@@ -1,0 +1,92 @@
+"""Showcases."""
+
+import numpy as np
+
+from rl_triad.agents import AfterstateTD, Decay, DifferentialQLearning, Sarsa
+from rl_triad.gallery.entry import long
+from rl_triad.gallery.sheet import EXACT, TUTORIAL, Sheet, banded, mean
+from rl_triad.planning import solve
+from rl_triad.runner import run
+from rl_triad.showcases.keepaway import HOLD, hand_coded
+from rl_triad.showcases.matches import episode_returns, wins_against_random
+
+
+def crawler(sheet: Sheet, seeds: int = 100, steps: int = 500_000) -> None:
+    """Can one algorithm teach a robot to crawl forward, backward, and with another body?"""
+    bodies = {
+        "forward": "Crawler",
+        "backward": "Crawler(direction=backward)",
+        "another body": "Crawler(arm=50, hand=60)",
+    }
+    agent = DifferentialQLearning(alpha=1, eta=0.001, epsilon=Decay(1, 0.4, by="visit"))
+    for ax, (name, problem) in zip(sheet.panels("abc", (13, 4.2)), bodies.items(), strict=True):
+        results = run(
+            problem, {"differential Q-learning": agent}, steps=steps, seeds=seeds, metrics="reward"
+        )
+        sheet.curves(ax, f"Crawling: {name}", results)
+        ax.set_ylim(0, 4.5)
+        gain = solve(problem, objective="average").start_value
+        earned = mean(results, "differential Q-learning", "reward", slice(-20, None))
+        sheet.near(
+            f"{name}: distance a step at the end", earned, round(gain, 4), 0.05 * gain, EXACT
+        )
+
+
+@long
+def td_gammon(sheet: Sheet, games: int = 200_000, alpha: float = 0.1, lam: float = 0.7) -> None:
+    """Can a network learn backgammon from random weights, by playing itself?"""
+    learner = AfterstateTD(alpha=alpha, lam=lam).start("Backgammon")
+    x = np.unique(np.geomspace(10, games, 14).astype(int))
+    wins = [wins_against_random(learner.learn(episodes=n), 2000) for n in np.diff(x, prepend=0)]
+    method = "one run; 2,000 games a point; band: 95% confidence interval"
+    axis = {
+        "xscale": "log",
+        "xlabel": "Games of self-play",
+        "ylabel": "Wins against random moves (%)",
+    }
+    sheet.lines(
+        sheet.panels(),
+        "TD-Gammon",
+        method,
+        x,
+        {"wins": 100 * np.transpose(wins)},
+        marker="o",
+        **axis,
+    )
+    sheet.above("wins against random moves at the end (%)", 100 * wins[-1].mean(), 99, TUTORIAL)
+
+
+@long
+def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: float = 0.01) -> None:
+    """Can keepers that learn with Sarsa and tiles beat a hand-coded policy?"""
+    rng = np.random.default_rng(0)
+    policies = {
+        "hand-coded": hand_coded,
+        "random": lambda _: rng.integers(3),
+        "always hold": lambda _: HOLD,
+    }
+    fixed = {
+        name: episode_returns("Keepaway", policy, 3000).mean() / 10
+        for name, policy in policies.items()
+    }  # type: ignore[arg-type]
+    results = run(
+        "Keepaway",
+        {"Sarsa": Sarsa(alpha=0.125 / 416, epsilon=epsilon)},
+        episodes=episodes,
+        seeds=seeds,
+        points=50,
+    )
+    seconds = {"Sarsa": results.curves("return")["Sarsa"] / 10}
+    axis = {"xlabel": "Episodes", "ylabel": "Possession (seconds)"}
+    sheet.lines(
+        sheet.panels(), "Keepaway, 3 against 2", banded(seeds), results.x, seconds, fixed, **axis
+    )
+    paper = "Stone, Sutton & Kuhlmann"
+    sheet.above("random, beside always holding", fixed["random"], fixed["always hold"], paper)
+    sheet.above("hand-coded, beside random", fixed["hand-coded"], fixed["random"], paper)
+    sheet.above(
+        "learned, beside hand-coded", seconds["Sarsa"][:, -5:].mean(), fixed["hand-coded"], paper
+    )
+    sheet.notes.append(
+        "The simulator is our own and not the RoboCup server, so only the ordering carries over."
+    )

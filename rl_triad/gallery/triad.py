@@ -1,0 +1,351 @@
+"""The deadly triad."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from rl_triad.agents import (
+    DQN,
+    ETD,
+    GTD2,
+    HTD,
+    LSTD,
+    TD,
+    TDC,
+    TDRC,
+    GradientMonteCarlo,
+    ProximalGTD2,
+    ResidualGradient,
+    Sarsa,
+    TreeBackupTD,
+    VTrace,
+    sweep,
+)
+from rl_triad.analysis.diagnosis import diagnose
+from rl_triad.gallery.entry import long
+from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, TUTORIAL, Sheet, mean
+from rl_triad.runner import run
+from rl_triad.settings.notation import powers
+
+
+def baird(sheet: Sheet, gamma: float = 0.99, steps: int = 1000) -> None:
+    """Do the weights on Baird's example run away even with no sampling noise, and what stops them?"""
+    agents = {
+        "TD": (TD(alpha=0.01), 335.0012),
+        "TDC": (TDC(alpha=0.005, eta=10), -2.338),
+        "Emphatic TD": (ETD(alpha=0.03), -44 / 13),
+    }
+    x = np.unique(np.linspace(0, steps, 201).astype(int))
+    for ax, (name, (agent, last)) in zip(
+        sheet.panels("abc", (13, 4.2)), agents.items(), strict=True
+    ):
+        learner = agent.replace(expected=True, gamma=gamma).start("Baird")
+        w = np.array([learner.learn(steps=n).weights for n in np.diff(x, prepend=0)])
+        series = {"w₁ to w₆": w[:, 0], "w₇": w[:, 6], "w₈": w[:, 7]}
+        sheet.lines(
+            ax,
+            name,
+            f"expected updates, α = {agent.alpha}",
+            x,
+            series,
+            xlabel="Sweeps",
+            ylabel="Weight",
+        )
+        sheet.near(f"{name}: w₈ at the end", w[-1, 7], round(last, 4), 0.001, EXACT)
+    sheet.near(
+        "TD's least eigenvalue",
+        diagnose("Baird", gamma=gamma)["TD"].eigenvalues[0],
+        -0.23925,
+        1e-5,
+        EXACT,
+    )
+    sheet.notes.append(
+        "The Book's emphatic curves oscillate on their way to the same limit. They do so only if state 7's "
+        "emphasis is held at 100/7; its true limit is 99.14."
+    )
+
+
+def triad(sheet: Sheet, seeds: int = 100, alpha: float = 0.01, steps: int = 10_000) -> None:
+    """Is it true that any two legs of the triad are safe without the third?"""
+    td = TD(alpha=alpha)
+    agents = {
+        "all three": td,
+        "a table": td.replace(features="tabular"),
+        "on-policy": td.replace(target=(6 / 7, 1 / 7)),
+        "λ = 1": td.replace(lam=1),
+    }
+    expected = run(
+        "Baird",
+        {k: agent.replace(expected=True) for k, agent in agents.items()},
+        steps=steps,
+        seeds=1,
+    )
+    sampled = run("Baird", agents, steps=steps, seeds=seeds)
+    left, right = sheet.panels("ab", (11, 4.6))
+    sheet.curves(left, "Baird: expected updates", expected, "rmsve")
+    sheet.curves(right, "Baird: sampled updates", sampled, "rmsve")
+    left.set_ylim(1e-3, 1e6)
+    diverged = [name for name, flags in expected.diverged.items() if flags.any()]
+    sheet.equal("what diverges in expectation", ", ".join(diverged), "all three", TUTORIAL)
+    for name in ("a table", "on-policy"):
+        sheet.equal(f"sampled runs that diverge: {name}", sampled.diverged[name].sum(), 0, TUTORIAL)
+    sheet.notes.append(
+        "λ = 1 is stable in expectation, but its products of ratios have infinite variance here."
+    )
+
+
+def survivors(sheet: Sheet, seeds: int = 100) -> None:
+    """Which remedies survive Baird's example, and what do they cost on an easier problem?"""
+    kinds = [
+        TD,
+        VTrace,
+        TreeBackupTD,
+        HTD,
+        GTD2,
+        ProximalGTD2,
+        TDC,
+        TDRC,
+        ETD,
+        ResidualGradient,
+        GradientMonteCarlo,
+    ]
+    names = [kind.__name__ for kind in kinds] + ["LSTD"]
+    baird = run(
+        "Baird",
+        [*(kind(alpha=0.005) for kind in kinds), LSTD()],
+        steps=20_000,
+        seeds=seeds,
+        metrics="rmsve",
+    )
+    tuned = run(
+        "Collision",
+        [*(sweep(kind, alpha=powers(2, -11, -4)) for kind in kinds), LSTD()],
+        steps=20_000, seeds=seeds, points=50, metrics="rmsve",
+    ).best_of_each(holdout=seeds > 1)  # fmt: skip
+    left, right = sheet.panels("ab", (11, 5), sharey=True)
+    finals = [np.median(curves[:, -1]) for curves in baird.curves().values()]
+    method = f"median of {seeds} seeds after 20,000 steps, α = 0.005"
+    sheet.dots(
+        left,
+        "Baird",
+        method,
+        names,
+        {"median": np.clip(finals, 1e-3, 1e3)},
+        xscale="log",
+        xlabel="RMSVE",
+    )
+    left.set_xticks([1e-3, 1e-1, 1e1, 1e3], ["≤ 0.001", "0.1", "10", "≥ 1,000"])
+    errors = [mean(tuned, label, "rmsve", slice(-5, None)) for label in tuned.labels]
+    sheet.dots(
+        right,
+        "Collision",
+        "the best α, on held-out seeds; last 2,000 steps",
+        names,
+        {"mean": errors},
+        xlabel="RMSVE",
+        xlim=(0, None),
+    )
+    lost = [
+        name
+        for name, flags in zip(names, baird.diverged.values(), strict=True)
+        if flags.mean() > 0.5
+    ]
+    sheet.equal("most runs diverge on Baird", ", ".join(lost), "TD, TreeBackupTD, HTD", EXACT)
+    sheet.above("V-trace's error on Baird, which grows more slowly", finals[1], 100, EXACT)
+    sheet.near("TD(0) on Collision", errors[0], 0.32, 0.04, "Ghiassian & Sutton")
+    sheet.near("ETD(0) on Collision", errors[names.index("ETD")], 0.12, 0.04, "Ghiassian & Sutton")
+
+
+_TDRC_PAPER = {
+    "tabular": (0.079, 0.063, 0.048, 0.046, 0.060, 0.049),
+    "inverted": (0.063, 0.053, 0.048, 0.051, 0.059, 0.047),
+    "dependent": (0.041, 0.034, 0.025, 0.024, 0.038, 0.026),
+    "Baird": (0.357, 0.196, 2.123, 4.101, 4.101, 0.242),
+}
+
+
+def tdrc_table(sheet: Sheet, seeds: int = 200) -> None:
+    """Is TDRC as quick as TD where TD works, and as safe as TDC where it does not?"""
+    common = {"alpha": powers(2, -7, 0), "optimizer": "adagrad"}
+    agents = [sweep(GTD2, eta=powers(2, -6, 6), **common)]
+    agents += [sweep(kind, eta=powers(2, 0, 6), **common) for kind in (TDC, HTD)]
+    agents += [sweep(kind, **common) for kind in (TD, VTrace, TDRC)]
+    for ax, (name, paper) in zip(sheet.panels("ab;cd", (10, 7)), _TDRC_PAPER.items(), strict=True):
+        problem = (
+            "Baird(start=6)" if name == "Baird" else f"RandomWalk(off_policy=True, features={name})"
+        )
+        budget: Any = {"steps": 5000 if name == "Baird" else 3000, "metrics": "rmspbe"}
+        chosen = run(problem, agents, seeds=max(1, seeds // 2), points=500, **budget).best_of_each(
+            holdout=False
+        )
+        fresh = run(
+            problem, chosen.labels, seeds=range(seeds, 2 * seeds), points=budget["steps"], **budget
+        )
+        areas = np.array([mean(fresh, label, "rmspbe") for label in fresh.labels])
+        methods = [setting.agent for setting in fresh.settings.values()]
+        title = name if name == "Baird" else f"Random walk, {name} features"
+        series = {"measured": areas, "Ghiassian et al. 2020": paper}
+        sheet.dots(
+            ax,
+            title,
+            f"Adagrad; {seeds} fresh seeds at the best setting",
+            methods,
+            series,
+            xlabel="Mean RMSPBE",
+            xlim=(0, None),
+        )
+        if name == "Baird":
+            sheet.below(
+                "Baird: largest relative gap from the paper, GTD2 aside",
+                np.abs(areas / paper - 1)[1:].max(),
+                0.15,
+                "Ghiassian et al.",
+            )
+        else:
+            sheet.below(
+                f"{name}: largest gap from the paper",
+                np.abs(areas - paper).max(),
+                0.003,
+                "Ghiassian et al.",
+            )
+    sheet.notes.append(
+        "GTD2 on Baird does not reproduce: it does better here. The paper samples its update as "
+        "ρ(h·x)(x − γx′), which has the same mean as ours and more noise."
+    )
+    sheet.notes.append(
+        "The paper's Boyan column does not reproduce, and is left out: its released code uses a chain that is not "
+        "Boyan's. The paper's values are quoted from memory of its Table 1, and agree with the ratios in its Figure 1."
+    )
+
+
+def residual_gradient(sheet: Sheet, alpha: float = 0.0002, episodes: int = 400_000) -> None:
+    """Residual gradient always converges, but to what?"""
+    agents = {
+        "TD": TD(alpha=alpha),
+        "naive residual gradient": ResidualGradient(alpha=alpha),
+        "double-sampled": ResidualGradient(alpha=alpha, double_sampled=True),
+    }
+    limits = {"ASplit": (1, 0.75, 1), "APresplit": (1, 0.75, 0.75)}
+    for ax, (problem, values) in zip(sheet.panels("ab", (10, 3.2)), limits.items(), strict=True):
+        learned = {
+            name: agent.start(problem).learn(episodes=episodes).weights
+            for name, agent in agents.items()
+        }
+        sheet.dots(
+            ax,
+            problem,
+            f"one run of {episodes:,} episodes; true values: ½, 1, 0",
+            ["A", "B", "C"],
+            learned,
+            xlabel="Learned value",
+        )
+        for (name, weights), value in zip(learned.items(), values, strict=True):
+            sheet.near(f"{problem}, {name}: v(B)", weights[1], value, 0.02, BOOK)
+
+
+def chattering(
+    sheet: Sheet, alpha: float = 0.01, epsilon: float = 0.1, episodes: int = 20_000
+) -> None:
+    """On-policy Sarsa cannot diverge, but does it settle?"""
+    learner = Sarsa(alpha=alpha, epsilon=epsilon).start("Gordon")
+    q = np.array([learner.learn(episodes=1).q(0) for _ in range(episodes)])
+    shown = slice(-5000, None)
+    series = {"q(start, up)": q[shown, 0], "q(start, down)": q[shown, 1]}
+    x = np.arange(1, episodes + 1)[shown]
+    sheet.lines(
+        sheet.panels(),
+        "Gordon's example",
+        "the end of one run",
+        x,
+        series,
+        xlabel="Episodes",
+        ylabel="Action value",
+    )
+    switches = 1000 * np.diff(q[episodes // 10 :].argmax(1)).astype(bool).mean()
+    sheet.near("greedy switches in 1,000 episodes", switches, 252, 25, INDEPENDENT)
+    sheet.below("largest value in size", np.abs(q).max(), 2, EXACT)
+
+
+def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
+    """Is on-policy TD safe with a non-linear approximator?"""
+    learner = TD(alpha=alpha, gamma=gamma, expected=True).start("Spiral")
+    first_step = learner.learn(steps=1).weights[0] / alpha
+    path = []
+    while len(path) < 2000 and (not path or abs(path[-1][0]) < 45):
+        pace = max(1, int(0.005 / alpha * np.exp(-0.1 * learner.weights[0])))
+        path.append([learner.learn(steps=pace).weights[0], *map(learner.v, range(3)), pace * alpha])
+    theta, *v, spent = np.array(path).T
+    plane, growth = sheet.panels("ab", (10, 4.4))
+    across, up = (v[0] - v[1]) / 2**0.5, (v[0] + v[1] - 2 * v[2]) / 6**0.5
+    axis = {"xlabel": "(v₁ − v₂)/√2", "ylabel": "(v₁ + v₂ − 2v₃)/√6", "aspect": "equal"}
+    sheet.lines(
+        plane,
+        "The estimates spiral outward",
+        "expected TD(0); the true values are at the cross",
+        across,
+        {"values": up},
+        **axis,
+    )
+    plane.plot(0, 0, "+", color="black")
+    sheet.lines(
+        growth,
+        "The one weight",
+        "",
+        spent.cumsum(),
+        {"θ": theta},
+        xlabel="Sum of the step sizes",
+        ylabel="θ",
+    )
+    sheet.near("first expected step, over α", first_step, 15.7342, 0.001, EXACT)
+    sheet.near("sum of the step sizes when θ blows up", spent.sum(), 0.636, 0.02, EXACT)
+
+
+@long
+def dqn_stability(sheet: Sheet, seeds: int = 100, steps: int = 30_000) -> None:
+    """Do replay, stable targets and double Q-learning keep estimates from passing the largest possible return?"""
+    from scipy.stats import binomtest
+
+    agents = {
+        ", ".join(itertools.compress(("replay", "target", "double"), aids)) or "none": DQN(
+            replay=aids[0], target_network=aids[1], double=aids[2], n=1, alpha=0.001
+        )
+        for aids in itertools.product((False, True), repeat=3)
+        if aids[1] or not aids[2]  # With one network, double Q-learning is Q-learning.
+    }
+    results = run(
+        "CartPole", agents, steps=steps, seeds=seeds, points=60, metrics="largest_value,return"
+    )
+    peaks = {name: results.filled(name, "largest_value").max(1) for name in agents}
+    shares, curves = sheet.panels("ab", (11.5, 4.6))
+    limits = {"past 100, the most possible": 100, "past twice that": 200}
+    series = {
+        name: [100 * (peak > limit).mean() for peak in peaks.values()]
+        for name, limit in limits.items()
+    }
+    method = f"CartPole, γ = 0.99, {seeds} seeds; exact 95% intervals"
+    sheet.dots(
+        shares,
+        "Runs that ever overestimate",
+        method,
+        list(agents),
+        series,
+        xlabel="Runs (%)",
+        xlim=(-3, 103),
+    )
+    for k, limit in enumerate(limits.values()):
+        for row, (name, peak) in enumerate(peaks.items()):
+            low, high = 100 * np.array(binomtest(int((peak > limit).sum()), seeds).proportion_ci())
+            shares.hlines(row + 0.08 * k, low, high, color=f"C{k}")
+            sheet.record(
+                "intervals", f"past {limit}", [name], [100 * (peak > limit).mean()], low, high
+            )
+    sheet.curves(
+        curves, "The largest estimate in the states met", results, "largest_value", log=True
+    )
+    sheet.below(
+        "median peak with all three aids, beside replay alone",
+        np.median(peaks["replay, target, double"]),
+        np.median(peaks["replay"]),
+        TUTORIAL,
+    )
