@@ -44,8 +44,10 @@ class DQN(ActionValueAgent):
     def defaults(self, problem: Problem) -> dict[str, Any]:
         return {
             "features": MLP(),
-            "alpha": Decay(0.25, 0.5) if self.optimizer in (None, "adam", "rmsprop") else None,
-            "epsilon": Decay(1.0, 0.25),
+            "alpha": Decay(0.008, 0.5, scale=1000)
+            if self.optimizer in (None, "adam", "rmsprop")
+            else None,
+            "epsilon": Decay(1.0, 1.0, floor=0.1, scale=3000),
             "gamma": min(problem.default("gamma") or 0.99, 0.99),
         }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from rl_triad.approximation.maxima import any_largest, largest
 from rl_triad.approximation.observations import Sight
+from rl_triad.approximation.schedules import count_visit, times_seen
 from rl_triad.compiled import Fixed, Floats, Ints, Rng, kernel, select
 
 
@@ -182,14 +183,10 @@ class UCB(Policy):
     bounds: Floats
 
     def upper_bounds(self, sight: Sight) -> Floats:
-        coder, total = self.q.coder, 0.0
+        total = 0.0
         for action in range(self.actions):
-            fewest = 0
-            for k in range(coder.count(sight.code, action)):
-                seen = self.counts[coder.entry(sight.code, action, k)[0]]
-                fewest = min(fewest, seen) if k else seen
-            self.bounds[action] = fewest
-            total += fewest
+            self.bounds[action] = times_seen(self.q.coder, self.counts, sight, action)
+            total += self.bounds[action]
         values, doubt = self.q.values(sight), math.log(total + 1.0)
         for action in range(self.actions):
             tries = self.bounds[action]
@@ -209,5 +206,4 @@ class UCB(Policy):
         return self.normalised(sight)
 
     def advance(self, sight: Sight, action: int, ended: bool) -> None:
-        for k in range(self.q.coder.count(sight.code, action)):
-            self.counts[self.q.coder.entry(sight.code, action, k)[0]] += 1
+        count_visit(self.q.coder, self.counts, sight, action)

@@ -19,8 +19,9 @@ from rl_triad.settings.fields import Check, NonNegative, Positive
 class Decay(Part):
     """max(`floor`, `start` × n^−`power`) at the n-th step, episode or visit, counting from 1.
 
-    Visits are counted for each weight when this is a step size, and for each state when it is ε or
-    a temperature. Robbins and Monro's conditions hold for ½ < `power` ≤ 1.
+    With a `scale`, n grows by 1 for every `scale` of them, which delays the fall. Visits are counted
+    for each weight when this is a step size, and for each state when it is ε or a temperature.
+    Robbins and Monro's conditions hold for ½ < `power` ≤ 1.
     """
 
     positional: ClassVar = ("start", "power", "by")
@@ -29,6 +30,7 @@ class Decay(Part):
     power: NonNegative = 1.0
     by: Annotated[str, Check(checks.one_of("step", "episode", "visit"))] = "step"
     floor: NonNegative = 0.0
+    scale: Positive = 1.0
 
 
 def schedule_check(check: Any) -> Check:
@@ -44,12 +46,11 @@ def schedule_check(check: Any) -> Check:
 def schedule(value: float | Decay, coding: Coding, per_weight: bool = False) -> Any:
     if not isinstance(value, Decay):
         return Constant(value) if per_weight else Shared(value)
+    curve = Curve(value.start, value.power, value.floor, value.scale)
     if value.by != "visit":
-        first = max(value.floor, value.start)
-        return Decaying(value.start, value.power, value.floor, value.by == "episode", first)
-    size = coding.size
-    settings = coding.coder, value.start, value.power, value.floor, np.zeros(size, np.int64)
-    return WeightVisits(*settings, np.ones(size)) if per_weight else StateVisits(*settings)
+        return Decaying(curve, value.by == "episode", curve.after(0))
+    counting = curve, coding.coder, np.zeros(coding.size, np.int64)
+    return WeightVisits(*counting, np.ones(coding.size)) if per_weight else StateVisits(*counting)
 
 
 class Steady:
@@ -87,13 +88,22 @@ class PerState(Steady):
 
 
 @kernel
-class Decaying:
+class Curve:
     start: float
     power: float
     floor: float
+    scale: float
+
+    def after(self, count: int) -> float:
+        return max(self.floor, self.start * (1.0 + count / self.scale) ** -self.power)
+
+
+@kernel
+class Decaying:
+    curve: Curve
     by_episode: Flag
     value: float
-    n: int = 1
+    count: int = 0
 
     def at(self, sight: Sight) -> float:
         return self.value
@@ -101,50 +111,52 @@ class Decaying:
     def advance(self, sight: Sight, action: int, ended: bool) -> float:
         value = self.value
         if ended or not self.by_episode:
-            self.n += 1
-            self.value = max(self.floor, self.start * float(self.n) ** -self.power)
+            self.count += 1
+            self.value = self.curve.after(self.count)
         return value
 
 
 @kernel
 class StateVisits:
-    """A state has been visited as often as the least visited of its features."""
-
+    curve: Curve
     coder: Any
-    start: float
-    power: float
-    floor: float
     visits: Ints
 
     def at(self, sight: Sight) -> float:
-        fewest = 0
-        for k in range(self.coder.count(sight.code, 0)):
-            seen = self.visits[self.coder.entry(sight.code, 0, k)[0]]
-            fewest = min(fewest, seen) if k else seen
-        return max(self.floor, self.start * (fewest + 1.0) ** -self.power)
+        return self.curve.after(times_seen(self.coder, self.visits, sight, 0))
 
     def advance(self, sight: Sight, action: int, ended: bool) -> float:
         value = self.at(sight)
-        for k in range(self.coder.count(sight.code, 0)):
-            self.visits[self.coder.entry(sight.code, 0, k)[0]] += 1
+        count_visit(self.coder, self.visits, sight, 0)
         return value
 
 
 @kernel
 class WeightVisits:
-    """The step size is `start`, times each weight's factor, which `PerVisit` applies."""
+    """The step size is the curve's start, times each weight's factor, which `PerVisit` applies."""
 
+    curve: Curve
     coder: Any
-    start: float
-    power: float
-    floor: float
     visits: Ints
     factors: Floats
 
     def advance(self, sight: Sight, action: int, ended: bool) -> float:
         for k in range(self.coder.count(sight.code, action)):
             index = self.coder.entry(sight.code, action, k)[0]
+            self.factors[index] = self.curve.after(self.visits[index]) / self.curve.start
             self.visits[index] += 1
-            factor = float(self.visits[index]) ** -self.power
-            self.factors[index] = max(self.floor / self.start, factor)
-        return self.start
+        return self.curve.start
+
+
+def times_seen(coder: Any, visits: Ints, sight: Sight, action: int) -> int:
+    """A state and action have been seen as often as the least seen of their features."""
+    fewest = 0
+    for k in range(coder.count(sight.code, action)):
+        seen = visits[coder.entry(sight.code, action, k)[0]]
+        fewest = min(fewest, seen) if k else seen
+    return fewest
+
+
+def count_visit(coder: Any, visits: Ints, sight: Sight, action: int) -> None:
+    for k in range(coder.count(sight.code, action)):
+        visits[coder.entry(sight.code, action, k)[0]] += 1

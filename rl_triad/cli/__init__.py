@@ -17,6 +17,7 @@ app = App(
     version=__version__,
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 _COMMANDS = {
@@ -39,6 +40,7 @@ for _order, (_name, _command) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, or 1 if some of the work failed, or 2 after a mistake."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"note: {message}")

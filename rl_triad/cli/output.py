@@ -17,8 +17,7 @@ def printable(text: object) -> str:
 
 
 def show(text: object) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
+    print(printable(text), flush=True)
 
 
 def complain(text: object) -> None:

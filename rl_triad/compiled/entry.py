@@ -5,9 +5,10 @@ it reaches. So an edit anywhere misses the cache, and racing processes can only 
 """
 
 import contextlib
+import gc
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -49,12 +50,25 @@ def compile_entry(
         if reached.digest not in _by_digest:
             if not all_ours:  # Their constants may have changed since they were last compiled.
                 specialise.cache_clear()
-            _by_digest[reached.digest] = _compile(function, layout, kinds, long, reached)
+            with _collector_paused():
+                _by_digest[reached.digest] = _compile(function, layout, kinds, long, reached)
         dispatcher = _by_digest[reached.digest]
     (result,) = dispatcher.overloads.values()
     if all_ours:
         _by_layout[key] = result.entry_point
     return result.entry_point
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many lasting objects that collecting garbage takes a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _compile(

@@ -138,16 +138,16 @@ class ContinuousEnv(ModelEnv):
 
     def __init__(self, dynamics: Dynamics, render_mode: str | None = None) -> None:
         super().__init__(dynamics, render_mode)
-        self._dynamics = copy.deepcopy(dynamics)
+        self.dynamics = copy.deepcopy(dynamics)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self._dynamics = copy.deepcopy(self.model)
-        self.state = self._dynamics.start(self.np_random)
-        return np.array(self._dynamics.observe(self.state), np.float32), self._dynamics.info(
+            self.dynamics = copy.deepcopy(self.model)
+        self.state = self.dynamics.start(self.np_random)
+        return np.array(self.dynamics.observe(self.state), np.float32), self.dynamics.info(
             self.state
         )
 
@@ -158,14 +158,14 @@ class ContinuousEnv(ModelEnv):
             raise self._refusal(action) from None
         if self.state is None or not 0 <= action < self._actions:
             raise self._refusal(action)
-        dynamics = self._dynamics
+        dynamics = self.dynamics
         rng: Any = self._np_random
         self.state, reward, terminated = dynamics.step(self.state, action, rng)
         observation = np.array(dynamics.observe(self.state), np.float32)
         return observation, reward, terminated, False, dynamics.info(self.state)
 
     def _shown(self) -> Dynamics:
-        return self._dynamics
+        return self.dynamics
 
 
 def make_env(model: FiniteMDP | Dynamics, render_mode: str | None = None) -> ModelEnv:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from rl_triad.mdp.finite import FiniteMDP
 from rl_triad.mdp.named import NamedModel, Row, named_rows, tidy, written_name
 from rl_triad.settings.files import spreadsheet_text, without_guard
-from rl_triad.settings.names import find, folded, unknown
+from rl_triad.settings.names import find, folded
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 OPTIONAL = ("terminated", "reward_sd", "start", "gamma")
@@ -71,9 +72,11 @@ def _records(text: str, skip: int, separator: str) -> Iterator[tuple[str, dict[s
     columns = [_column(title) for title in titles]
     for title, column in zip(titles, columns, strict=True):
         # Notes may sit in columns of their own, but a misspelt column must not pass for one.
-        hint = unknown(title, set(REQUIRED + OPTIONAL) - set(columns), "column")
-        if column is None and "did you mean" in hint:
-            raise ValueError(f"line {skip + 1}: {hint}")
+        meant = get_close_matches(title.lower(), {*REQUIRED, *OPTIONAL} - {*columns}, 1, 0.75)
+        if column is None and meant:
+            raise ValueError(
+                f"line {skip + 1}: unknown column {title!r}; did you mean {meant[0]!r}?"
+            )
         if column and columns.count(column) > 1:
             raise ValueError(f"line {skip + 1}: there are two {column} columns")
     if missing := [name for name in REQUIRED if name not in columns]:

@@ -1,8 +1,10 @@
 """Models whose states and actions go by the names in someone's file."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
@@ -24,7 +26,7 @@ class Row(NamedTuple):
 
 def tidy(name: Any) -> str:
     """A name without stray spaces, and a whole number without a spreadsheet's ".0"."""
-    text = " ".join(str(name).split())
+    text = " ".join(unicodedata.normalize("NFC", str(name)).split())
     return re.sub(r"\.0+$", "", text) if re.fullmatch(r"-?\d+\.0+", text) else text
 
 
@@ -103,16 +105,24 @@ class NamedModel:
                     + (" (write a third as 1/3)" if 0.98 < total < 1.02 else "")
                 )
 
-    def build(self, terminal: Iterable[str] | None = None, **details: Any) -> FiniteMDP:
-        """Unless `terminal` lists them, the terminal states are those with no rows of their own."""
-        listed = None if terminal is None else {self.states[name] for name in terminal}
+    def _resembles_another(self, state: int) -> bool:
+        """Whether its name is nearly another's, and not by a number as in "room 11" and "room 12"."""
+        name = self.states.all[state]
+        digits = re.findall(r"\d", name)
+        others = {row.state for row in self.rows[:10_000] if re.findall(r"\d", row.state) == digits}
+        return bool(get_close_matches(name, others, 1, 0.75))
+
+    def build(self, terminal: Iterable[str] = (), **details: Any) -> FiniteMDP:
+        """A state with no rows of its own is terminal, unless a row into it says otherwise."""
+        listed = {self.states[name] for name in terminal}
         silent = set(range(len(self.states))) - {numbers[0] for numbers in self.numbered}
+        misspelt = set(filter(self._resembles_another, silent)) if len(silent) <= 100 else set()
         for row, (_, _, after) in zip(self.rows, self.numbered, strict=True):
-            goes_on = row.terminated is False if listed is None else not row.terminated
-            if after in silent and after not in (listed or ()) and goes_on:
+            goes_on = not row.terminated and (row.terminated is False or after in misspelt)
+            if after in silent and after not in listed and goes_on:
                 raise ValueError(
                     f"{row.place}: state {row.next_state} has no transitions of its own; "
-                    "check its spelling, or mark it as an ending"
+                    "check its spelling, or mark the row as terminated"
                 )
         _, _, _, _, chance, reward, ends, reward_sd = zip(*self.rows, strict=True)
         state, action, after_state = zip(*self.numbered, strict=True)
@@ -120,7 +130,7 @@ class NamedModel:
             len(self.states),
             len(self.actions),
             Outcomes(state, action, after_state, chance, reward, [*map(bool, ends)], reward_sd),
-            terminal=sorted(silent | (listed or set())),
+            terminal=sorted(silent | listed),
             state_names=self.states.unless_plain(),
             action_names=self.actions.unless_plain(),
             **details,

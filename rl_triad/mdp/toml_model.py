@@ -40,6 +40,8 @@ def _read(table: dict[str, Any]) -> FiniteMDP:
     ]
     model = NamedModel(rows, names("states"), names("actions"))
     details = {key: table[key] for key in _AS_GIVEN if key in table}
+    if "gamma" in details:
+        details["gamma"] = checks.checked("gamma", _number, details["gamma"])
     if isinstance(start := table.get("start"), str | int):
         details["start"] = model.states[tidy(start)]
     elif start is not None:

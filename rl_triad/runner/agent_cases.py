@@ -22,12 +22,14 @@ class NotApplicable(Exception):
     pass
 
 
-def _model(states: int, actions: int, reward: Any = 0, **details: Any) -> FiniteMDP:
-    """Every action leads anywhere, and the episode ends half of the time."""
-    state, action = np.arange(states)[:, None, None], np.arange(actions)[:, None]
-    after = np.arange(2 * states)
-    outcomes = Outcomes(state, action, after // 2, 0.5 / states, reward, after % 2)
-    return FiniteMDP.from_outcomes(states, actions, outcomes, gamma=GAMMA, **details)
+def _model(**policies: Any) -> FiniteMDP:
+    """Four states and two actions, which lead anywhere. The second pays 1, and half of steps end.
+
+    Most cases show the learner transitions of their own, on this one shape so that it compiles once.
+    """
+    state, action, after = np.arange(4)[:, None, None], np.arange(2)[:, None], np.arange(8)
+    outcomes = Outcomes(state, action, after // 2, 1 / 8, action, after % 2)
+    return FiniteMDP.from_outcomes(4, 2, outcomes, gamma=GAMMA, **policies)
 
 
 def _start(agent: Any, mdp: FiniteMDP, seed: int = 0) -> Any:
@@ -50,30 +52,31 @@ def _has_only_v(learner: Any) -> bool:
     return parts is not None and bool(parts.setting("has_preferences") or not parts.of_actions)
 
 
-def _repeat(learner: Any, *transitions: tuple[Any, ...], **masks: Any) -> None:
-    for _ in range(REPEATS):
-        for state, action, *rest in transitions:
+def _repeat(learner: Any, *transitions: tuple[Any, ...]) -> None:
+    """Show it each (state, reward, next state, terminated, truncated), with either action."""
+    for k in range(REPEATS):
+        for state, *rest in transitions:
             learner.act(state)
-            learner.update(state, action, *rest, **masks)
+            learner.update(state, k % 2, *rest)
 
 
 def runs(agent: Any) -> None:
     """It runs."""
-    run(_model(5, 3, np.arange(3)[:, None]), agent, steps=1000, seeds=2, workers=1)
+    run(_model(), agent, steps=1000, seeds=2, workers=1)
 
 
 def moves_toward_rewards(agent: Any) -> None:
     """Values move toward rewards, and an ending adds nothing."""
-    learner = _start(agent, _model(1, 1))
-    _repeat(learner, (0, 0, -1.0, 0, True, True))
+    learner = _start(agent, _model())
+    _repeat(learner, (0, -1.0, 0, True, True))
     if not -1.3 < (value := _value(learner, 0)) < -0.5:
         raise Fault(f"every episode pays −1 and ends, but the value is {value:.3g}")
 
 
 def bootstraps_at_time_limits(agent: Any) -> None:
     """A time limit is not an ending."""
-    learner = _start(agent, _model(1, 1))
-    _repeat(learner, (0, 0, 1.0, 0, False, True))
+    learner = _start(agent, _model())
+    _repeat(learner, (0, 1.0, 0, False, True))
     if not (value := _value(learner, 0)) > 1.3:
         raise Fault(
             f"a state that pays 1 for ever, cut off after each step, is valued at {value:.3g}"
@@ -83,24 +86,22 @@ def bootstraps_at_time_limits(agent: Any) -> None:
 def forgets_between_episodes(agent: Any) -> None:
     """No credit crosses from one episode to the next."""
     for flags in ((True, False), (False, True)):
-        learner = _start(agent, _model(3, 1))
-        _repeat(
-            learner,
-            (0, 0, 0.0, 2, *flags),
-            (1, 0, 1.0, 2, True, False),
-            (2, 0, 0.0, 2, True, False),
-        )
-        if abs(value := _value(learner, 0)) > 0.1:
-            raise Fault(f"a state that leads to no reward took {value:.3g} from the next episode")
+        learner = _start(agent, _model())
+        lucky = (0, 0.0, 3, *flags), (1, 1.0, 3, True, False)
+        unlucky = (2, 0.0, 3, *flags), (1, -1.0, 3, True, False)
+        _repeat(learner, *lucky, *unlucky, (3, 0.0, 3, True, False))
+        if (value := _value(learner, 0) - _value(learner, 2)) > 0.3:
+            raise Fault(f"a state gained {value:.3g} by coming before a lucky episode")
 
 
 def honours_masks(agent: Any) -> None:
     """Forbidden actions are neither taken nor counted in a target."""
-    learner = _start(agent, _model(2, 2))
+    learner = _start(agent, _model())
     if not (accepts(learner.act, "mask") and accepts(learner.update, "next_mask")):
         raise NotApplicable("act takes no mask, or update no next_mask")
     second = np.array([0, 1], np.int8)
-    _repeat(learner, (1, 0, 5.0, 1, True, False), (1, 1, -1.0, 1, True, False))
+    for k in range(REPEATS):
+        learner.update(1, k % 2, (5.0, -1.0)[k % 2], 1, True, False)
     if any(learner.act(1, mask=second) != 1 for _ in range(200)):
         raise Fault("it took an action that the mask forbids")
     if _has_only_v(learner) or not (hasattr(learner, "q") or hasattr(learner, "Q")):
@@ -115,7 +116,7 @@ def honours_masks(agent: Any) -> None:
 
 def breaks_ties_at_random(agent: Any) -> None:
     """Ties do not always go to the same action."""
-    mdp = _model(1, 2)
+    mdp = _model()
     share = np.mean([_start(agent, mdp, seed).act(0) for seed in range(200)])
     if not 0.3 < share < 0.7:
         raise Fault(f"of two equal actions, it takes the first {1 - share:.0%} of the time")
@@ -123,11 +124,7 @@ def breaks_ties_at_random(agent: Any) -> None:
 
 def follows_the_target(agent: Any) -> None:
     """Off-policy, it learns the target's values and not the behaviour's."""
-    outcomes = Outcomes(0, np.arange(2), 0, 1, np.arange(2), True)
-    mdp = FiniteMDP.from_outcomes(
-        1, 2, outcomes, gamma=GAMMA, target=(0.1, 0.9), behavior=(0.5, 0.5)
-    )
-    learner = _start(agent, mdp)
+    learner = _start(agent, _model(target=(0.1, 0.9), behavior=(0.5, 0.5)))
     is_compiled = isinstance(agent, Agent)
     if learner.parts.of_actions if is_compiled else hasattr(learner, "q") or hasattr(learner, "Q"):
         raise NotApplicable("it learns action values")
@@ -142,7 +139,7 @@ def follows_the_target(agent: Any) -> None:
 
 def repeats_from_a_seed(agent: Any) -> None:
     """A seed gives the same run again, on a stream apart from the environment's."""
-    mdp = _model(4, 3, np.arange(3)[:, None])
+    mdp = _model()
     first, second = (
         next(iter(run(mdp, agent, steps=200, seeds=[7], workers=1).curves("reward").values()))
         for _ in range(2)

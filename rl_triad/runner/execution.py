@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -37,10 +38,14 @@ from rl_triad.runner.plan import Group
 Report = Callable[[float], None]
 """Told now and then how many of the seeds are done. It may raise, to stop them."""
 
+PYTHON_WORK = threading.RLock()
+"""Held to import, unpickle, compile or seed the global streams, none of which threads can share."""
+
 
 def prepare(problem: Problem, experiment: Experiment, group: Group) -> "Execution":
     compiles = problem.model is not None and not isinstance(group.agents[0], PlainAgent)
-    return (Compiled if compiles else Interpreted)(problem, experiment, group)
+    with PYTHON_WORK:
+        return (Compiled if compiles else Interpreted)(problem, experiment, group)
 
 
 class Execution:

@@ -238,7 +238,9 @@ def _check_seeds(seeds: Any) -> Any:
 
 
 def _check_metrics(problem: Problem, metrics: Any) -> list[str]:
-    names = metrics.split(",") if isinstance(metrics, str) else metrics or ()
+    names = metrics.split(",") if isinstance(metrics, str) else () if metrics is None else metrics
+    if not isinstance(names, list | tuple | set):
+        raise ValueError(f"metrics must be a list of names, not {metrics!r:.60}")
     asked = list(dict.fromkeys(lookup(name, METRICS, "metric") for name in names))
     for metric in set(asked) & set(TALLIES) - set(tallies(problem)):
         raise ValueError(

@@ -14,7 +14,7 @@ import cloudpickle
 from rl_triad.compiled import Ints
 from rl_triad.problems.plugins import describe_failure
 from rl_triad.results.records import Runs
-from rl_triad.runner.execution import Compiled, prepare, timed
+from rl_triad.runner.execution import PYTHON_WORK, Compiled, prepare, timed
 from rl_triad.runner.plan import Group, Plan, code_digest
 
 
@@ -40,14 +40,11 @@ def warm_up(context: bytes) -> None:
     _unpack(context)
 
 
-# Runs in Python seed the process's global streams, so two of them must not overlap.
-_python_runs = threading.Lock()
-
-
 def execute(context: bytes, group: bytes, seeds: Ints) -> tuple[list[Runs], float]:
     try:
-        execution = prepare(*_unpack(context), pickle.loads(group))
-        with contextlib.nullcontext() if isinstance(execution, Compiled) else _python_runs:
+        with PYTHON_WORK:
+            execution = prepare(*_unpack(context), pickle.loads(group))
+        with contextlib.nullcontext() if isinstance(execution, Compiled) else PYTHON_WORK:
             return timed(execution, seeds, lambda done: None)
     except (Exception, SystemExit) as error:  # The user's line is known only here.
         raise ValueError(describe_failure(error)) from None

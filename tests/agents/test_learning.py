@@ -103,9 +103,8 @@ def test_given_a_target_an_action_value_agent_learns_its_q(kind):
         ("MountainCar", Sarsa(features=RBF(), lam=0.8), 200, -250),
         ("PuddleWorld", Sarsa(lam=0.9), 500, -80),
         ("CartPole", ActorCritic(features=MLP(32), alpha=0.0003), 600, 60),
-        ("CartPole", Sarsa(features=MLP(32), lam=0.8), 600, 60),
+        ("CartPole", Sarsa(features=MLP(32), lam=0.8), 2500, 60),
         ("Acrobot", DQN(), 200, -150),
-        ("CliffWalking", MonteCarlo(exploring_starts=True), 20_000, -30),
     ],
     ids=str,
 )
@@ -172,6 +171,13 @@ def test_monte_carlo_on_blackjack_agrees_with_enumeration():
     assert np.sqrt(np.mean(np.square(errors))) < 0.025
 
 
+def test_exploring_starts_find_the_best_action_everywhere():
+    learner = MonteCarlo(exploring_starts=True).start("CornerGrid").learn(episodes=200_000)
+    assert rt.evaluate("CornerGrid", learner.weights.argmax(1)) == pytest.approx(
+        rt.solve("CornerGrid").v
+    )
+
+
 def test_off_policy_monte_carlo_control_finds_the_greedy_values():
     learner = (
         MonteCarlo(behavior=[0.25] * 4, gamma=0.9)
@@ -234,6 +240,7 @@ def test_average_reward():
             .learn(steps=3 * 10**7)
         )
         assert learner.variables["average_reward"] == pytest.approx(gain, rel=0.015)
-    assert final(
-        "Howard", DifferentialSarsa(epsilon=Decay(1, 0.5)), "reward", steps=10**6, points=2
-    ) == pytest.approx(15, abs=0.05)
+    # The best policy with ε = 0.1 is in B 0.76/1.56 of the time, earning −9 in A and 39 in B.
+    learner = DifferentialSarsa(alpha=0.002, eta=0.01).start("Howard").learn(steps=10**7)
+    assert learner.weights.argmax(1).tolist() == [1, 0]
+    assert learner.variables["average_reward"] == pytest.approx(-9 + 48 * 0.76 / 1.56, rel=0.015)

@@ -45,7 +45,8 @@ def test_run_then_everything_that_reads_its_folder(cli, tmp_path):
         == 0
     )
     assert len((tmp_path / "c.csv").read_text().splitlines()) == 1 + 120 * 100
-    assert Image.open(tmp_path / "a.png").width > 800
+    with Image.open(tmp_path / "a.png") as picture:
+        assert picture.width > 800
 
 
 def test_a_failing_setting_shows_in_the_exit_status(cli, tmp_path):

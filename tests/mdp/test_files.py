@@ -51,6 +51,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (CLEAN.replace(".", ","), "line 3: there are more cells than columns"),
         (CLEAN.replace("reward", "reward,terminatd"), "did you mean 'terminated'"),
         (CLEAN.replace(",reward", ""), "no reward column"),
+        (CLEAN.replace("B", "high").replace("2,high", "2,hihg"), "line 4: state hihg has no"),
         (CLEAN.split("\n", 1)[1], "needs a header row"),
         ("state;action;next_state;probability;reward\nA;a;A;1;1,250", "line 2: '1,250' could hold"),
         (CLEAN.replace("reward", "reward,done").replace("2,B", "2,C"), "line 4: state C has no"),

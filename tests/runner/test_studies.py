@@ -22,7 +22,7 @@ SWEEP = "TDC(alpha=[0.001, 0.005], eta=[1, 10])"
 
 
 def equal(first, second):
-    assert first.labels == second.labels
+    assert (first.labels, first.failures) == (second.labels, second.failures)
     for metric in first.metrics:
         np.testing.assert_equal(first.curves(metric), second.curves(metric))
     np.testing.assert_equal(first.diverged, second.diverged)

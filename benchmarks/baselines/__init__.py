@@ -1,0 +1,1 @@
+"""What rl_triad is timed against."""

@@ -1,0 +1,196 @@
+"""Hand-tuned JAX: each loop does one job, in single precision, with ties going to the first action.
+
+Each function compiles, and returns a function that runs and gives the steps taken. Seeds are spread
+over one device for each core.
+"""
+
+import os
+
+import gymnasium as gym
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0))
+os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={CORES}"
+
+import jax  # noqa: E402
+import jax.numpy as jnp  # noqa: E402
+
+WINDOW = 100
+"""Steps for each point of the curve."""
+
+
+def _ready(run, starts, steps):
+    compiled = jax.pmap(run).lower(starts).compile()
+
+    def go():
+        jax.block_until_ready(compiled(starts))
+        return steps
+
+    return go
+
+
+def _bits(*shape):
+    return jnp.array(np.random.default_rng(0).integers(1, 2**32, shape, np.uint32))
+
+
+def _xorshift(bits):
+    """Far cheaper than JAX's own generator."""
+    bits ^= bits << 13
+    bits ^= bits >> 17
+    bits ^= bits << 5
+    return bits, (bits >> 8).astype("float32") * 2.0**-24
+
+
+def _windows(step, carry, steps, measure):
+    def window(carry, _):
+        carry = jax.lax.fori_loop(0, WINDOW, lambda _, carry: step(*carry), carry)
+        return carry, measure(*carry)
+
+    return jax.lax.scan(window, carry, length=steps // WINDOW)[1]
+
+
+def cliff_q_learning(seeds=1000, steps=10_000):
+    table = gym.make("CliffWalking-v1").unwrapped.P
+    outcomes = np.array([[table[s][a][0][1:] for a in range(4)] for s in range(48)])
+    after, reward, ends = (jnp.array(outcomes[..., k], kind) for k, kind in enumerate("if?"))
+
+    def step(q, s, bits, total):
+        bits, u = _xorshift(bits)
+        row = q[s]
+        a = jnp.where(u < 0.1, jnp.minimum((40 * u).astype("int32"), 3), row.argmax())
+        s2, r, done = after[s, a], reward[s, a], ends[s, a]
+        delta = r + (1.0 - done) * q[s2].max() - row[a]
+        q = q.at[s, a].add(0.5 * delta, mode="promise_in_bounds")
+        return q, jnp.where(done, 36, s2), bits, total + r
+
+    def run(bits):
+        start = jnp.zeros((48, 4)), jnp.int32(36), bits, jnp.float32(0)
+        return _windows(step, start, steps, lambda q, s, bits, total: total)
+
+    return _ready(jax.vmap(run), _bits(CORES, seeds // CORES), seeds // CORES * CORES * steps)
+
+
+def mountain_car_sarsa(seeds=100, steps=5000):
+    tiling = jnp.arange(8)
+    shift = jnp.stack([tiling, 3 * tiling % 8], axis=1) / 8
+
+    def tiles(x, v):
+        cell = (jnp.stack([(x + 1.2) * (8 / 1.7), (v + 0.07) * (8 / 0.14)]) + shift).astype("int32")
+        return 9 * cell[:, 0] + cell[:, 1]
+
+    def step(w, z, x, v, active, a, kept, bits, episodes):
+        v = jnp.clip(v + 0.001 * (a - 1) - 0.0025 * jnp.cos(3 * x), -0.07, 0.07)
+        x, v = jnp.maximum(x + v, -1.2), jnp.where(x + v <= -1.2, 0.0, v)
+        done = x >= 0.5
+        bits, u = _xorshift(bits)
+        x, v = jnp.where(done, 0.2 * u - 0.6, x), jnp.where(done, 0.0, v)
+        next_active = tiles(x, v)
+        q = w[tiling, next_active].sum(0)
+        next_a = q.argmax()
+        delta = -1 + jnp.where(done, 0.0, q[next_a]) - w[tiling, active, a].sum()
+        z = (kept * z).at[tiling, active, a].set(1.0)
+        kept = jnp.where(done, 0.0, 0.9)
+        return w + 0.5 / 8 * delta * z, z, x, v, next_active, next_a, kept, bits, episodes + done
+
+    def run(bits):
+        w, x, v, zero = jnp.zeros((8, 81, 3)), jnp.float32(-0.5), jnp.float32(0), jnp.int32(0)
+        start = w, w, x, v, tiles(x, v), zero, v, bits, zero
+        return _windows(step, start, steps, lambda *carry: carry[-1])
+
+    return _ready(jax.vmap(run), _bits(CORES, seeds // CORES), seeds // CORES * CORES * steps)
+
+
+def baird_tdc(seeds=200, steps=50_000):
+    """Seeds lie along the last axis, which vectorises better than `vmap` does."""
+    weight = jnp.arange(8)[:, None]
+
+    def features(s):
+        return jnp.where(weight == 7, 1.0 + (s == 6), (weight == s) * (2.0 - (s == 6)))
+
+    def step(w, h, s, bits):
+        bits, u = _xorshift(bits)
+        s2 = jnp.minimum((7 * u).astype("int32"), 6)
+        x, x2, rho = features(s), features(s2), 7.0 * (s2 == 6)
+        delta, hx = ((0.99 * x2 - x) * w).sum(0), (h * x).sum(0)
+        return (
+            w + 0.005 * rho * (delta * x - 0.99 * hx * x2),
+            h + 0.05 * (rho * delta - hx) * x,
+            s2,
+            bits,
+        )
+
+    def run(bits):
+        w = jnp.ones((8, len(bits))).at[6].set(10.0)
+        X = features(jnp.arange(7)).T
+        start = w, 0 * w, jnp.zeros(len(bits), "int32"), bits
+        return _windows(step, start, steps, lambda w, *_: jnp.sqrt(((X @ w) ** 2).mean(0)))
+
+    return _ready(run, _bits(CORES, seeds // CORES), seeds // CORES * CORES * steps)
+
+
+def _cart_pole(state, a):
+    x, speed, angle, spin = state
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    push = (20.0 * a - 10 + 0.05 * spin**2 * sin) / 1.1
+    spin_rate = (9.8 * sin - cos * push) / (0.5 * (4 / 3 - 0.1 * cos**2 / 1.1))
+    after = state + 0.02 * jnp.stack([speed, push - 0.05 * spin_rate * cos / 1.1, spin, spin_rate])
+    return after, (jnp.abs(x + 0.02 * speed) > 2.4) | (jnp.abs(after[2]) > 0.2094)
+
+
+def cart_pole_dqn(steps=10_000, capacity=10_000, period=500):
+    """A 2×64 network, batches of 32, and one Adam update a step."""
+
+    def q(layers, x):
+        for W, b in layers[:-1]:
+            x = jax.nn.relu(x @ W + b)
+        return x @ layers[-1][0] + layers[-1][1]
+
+    def between_renewals(carry, key):
+        target = carry[0]
+
+        def step(carry, u):
+            layers, means, squares, memory, state, t = carry
+            a = jnp.where(u[0] < 0.1, u[0] < 0.05, q(layers, state).argmax())
+            after, done = _cart_pole(state, a)
+            memory = memory.at[t % capacity].set(
+                jnp.concatenate([state, after, jnp.array([a, 1.0 - done])])
+            )
+            batch = memory[(u[5:] * jnp.minimum(t + 1, capacity)).astype("int32")]
+            goal = 1 + 0.99 * batch[:, 9] * q(target, batch[:, 4:8]).max(1)
+
+            def loss(layers):
+                values = q(layers, batch[:, :4])
+                return ((jnp.where(batch[:, 8] > 0, values[:, 1], values[:, 0]) - goal) ** 2).mean()
+
+            slope = jax.grad(loss)(layers)
+            means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slope)
+            squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, slope)
+            rate = 1e-3 * jnp.sqrt(1 - 0.999 ** (t + 1.0)) / (1 - 0.9 ** (t + 1.0))
+            layers = jax.tree.map(
+                lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), layers, means, squares
+            )
+            return (
+                layers,
+                means,
+                squares,
+                memory,
+                jnp.where(done, 0.1 * u[1:5] - 0.05, after),
+                t + 1,
+            ), done
+
+        carry, ends = jax.lax.scan(step, carry, jax.random.uniform(key, (period, 37)))
+        return carry, ends.sum()
+
+    def run(key):
+        layers = [
+            (
+                jax.random.uniform(jax.random.fold_in(key, k), shape, minval=-1) / shape[0] ** 0.5,
+                jnp.zeros(shape[1]),
+            )
+            for k, shape in enumerate(((4, 64), (64, 64), (64, 2)))
+        ]
+        zeros = jax.tree.map(jnp.zeros_like, layers)
+        start = layers, zeros, zeros, jnp.zeros((capacity, 10)), jnp.zeros(4), 0
+        return jax.lax.scan(between_renewals, start, jax.random.split(key, steps // period))[1]
+
+    return _ready(run, jax.random.split(jax.random.PRNGKey(0), CORES), CORES * steps)
