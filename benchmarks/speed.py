@@ -343,7 +343,20 @@ def commands():
             )
             return time.perf_counter() - began
 
-        cliff = "run CliffWalking -a Sarsa(alpha=0.5) -a QLearning(alpha=0.5) --episodes 500 --seeds 1000 --plot a.png".split()
+        cliff = [
+            "run",
+            "CliffWalking",
+            "-a",
+            "Sarsa(alpha=0.5)",
+            "-a",
+            "QLearning(alpha=0.5)",
+            "--episodes",
+            "500",
+            "--seeds",
+            "1000",
+            "--plot",
+            "a.png",
+        ]
         times("`rl-triad --help`", min(command("--help") for _ in range(5)))
         times("The README's command, compiling", command(*cliff))
         times("The README's command again", min(command(*cliff) for _ in range(3)))

@@ -1,5 +1,7 @@
 """Each rule against its equations, written again in dense NumPy, on one fixed stream."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -281,7 +283,7 @@ def test_dqn_takes_the_step_of_n_step_q_learning_toward_its_target_network(doubl
     frozen = agents.QLearning(initial=dqn.weights, **settings).start(MDP)
     (steps, *_) = sorted(episodes(), key=len, reverse=True)
     dqn.update(*steps[0][:4], False)
-    for (s, a, r, *_), (s1, a1, r1, s2, *_) in zip(steps, steps[1:], strict=False):
+    for (s, a, r, *_), (s1, a1, r1, s2, *_) in itertools.pairwise(steps):
         twin = agents.QLearning(initial=dqn.weights, **settings).start(MDP)
         twin.update(
             s,

@@ -1,5 +1,7 @@
 """One rule gives the same weights on every storage, checked against dense NumPy."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -102,7 +104,7 @@ def test_schedules_count_steps_episodes_or_visits(by, expected):
 
 
 def forward(weights, x, sizes, activation):
-    for k, (rows, columns) in enumerate(zip(sizes, sizes[1:], strict=False)):
+    for k, (rows, columns) in enumerate(itertools.pairwise(sizes)):
         layer, weights = np.split(weights, [(rows + 1) * columns])
         x = np.append(x, 1) @ layer.reshape(rows + 1, columns)
         x = activation(x) if k < len(sizes) - 2 else x
