@@ -122,7 +122,8 @@ def ask(gnubg, game, dice):
 def report(opponent, wins):
     low, high = binomtest(int(np.sum(wins)), len(wins)).proportion_ci()
     print(
-        f"Against {opponent}: {np.mean(wins):.1%} of {len(wins):,} games (95% interval {low:.1%} to {high:.1%})."
+        f"Against {opponent}: {np.mean(wins):.1%} of {len(wins):,} games (95% "
+        f"interval {low:.1%} to {high:.1%})."
     )
 
 

@@ -70,7 +70,8 @@ def jax_rate(name):
 def speeds(work, ours, peer, theirs):
     if theirs:
         print(
-            f"| {work} | {_amount(ours)}/s | {peer} | {_amount(theirs)}/s | {_ratio(ours / theirs)} |",
+            f"| {work} | {_amount(ours)}/s | {peer} | {_amount(theirs)}/s | "
+            f"{_ratio(ours / theirs)} |",
             flush=True,
         )
 

@@ -16,7 +16,8 @@ class DoubleQLearning(ActionValueAgent):
     """Two estimates: one picks the best next action and the other values it, so noise is not taken
     for merit. It acts on their mean.
 
-    By a coin toss: Δq₁ = α(R + γq₂(S′, argmax q₁(S′, ·)) − q₁(S, A)), or the same with 1 and 2 swapped.
+    By a coin toss: Δq₁ = α(R + γq₂(S′, argmax q₁(S′, ·)) − q₁(S, A)), or the same with 1 and 2
+    swapped.
     """
 
     unused: ClassVar = ("target",)

@@ -26,7 +26,8 @@ class DQN(ActionValueAgent):
     `replay` learns from a `batch` drawn from the last `capacity` transitions, once there are
     `warmup` of them. A `target_network` values next states, and is renewed every `target_period`
     steps. `double` has the learning network pick the next action. `n` rewards come before the
-    estimate. Each step makes one update on the squared error or, with `huber`, on errors clipped to ±1.
+    estimate. Each step makes one update on the squared error or, with `huber`, on errors clipped to
+    ±1.
     """
 
     unused: ClassVar = ("target",)

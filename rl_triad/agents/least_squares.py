@@ -63,7 +63,8 @@ class LSTDRule(Rule):
 class LSPI(ActionValueAgent):
     """Least-squares policy iteration on remembered transitions (Lagoudakis & Parr 2003).
 
-    Every `period` steps (by default, whenever there is a quarter more data): solve A = Σx(x − γ′x̄′)ᵀ + εI, b = ΣRx for the greedy policy, and repeat
+    Every `period` steps (by default, whenever there is a quarter more data): solve A = Σx(x −
+    γ′x̄′)ᵀ + εI, b = ΣRx for the greedy policy, and repeat
     until the weights settle or `iterations` times, since it can cycle.
     """
 

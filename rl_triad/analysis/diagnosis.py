@@ -191,7 +191,9 @@ class Diagnosis(Mapping[str, Stability]):
 
     @cached_property
     def without(self) -> dict[str, bool]:
-        """Whether TD is stable once each leg is removed: by a table, by λ = 1, by following the target."""
+        """Whether TD is stable once each leg is removed: by a table, by λ = 1, by following the
+        target.
+        """
         task, chain = self.task, self.task.chain
         states = len(chain.visited)
         # Too large to check, the first two are stable by theorem wherever the values are finite.

@@ -58,19 +58,22 @@ def _remarks(report: Diagnosis, scans: bool) -> list[str]:
         remarks.append(f"TD is stable for λ {ranges}." if ranges else "TD is stable for no λ.")
     if "QLearning" in report:
         remarks.append(
-            "The verdict on Q-learning is local: it holds only while its greedy policy is the target."
+            "The verdict on Q-learning is local: it holds only while its greedy "
+            "policy is the target."
         )
     if report.followon_variance_is_finite:
         remarks.append("The emphatic follow-on trace has finite variance.")
     else:
         remarks.append(
             f"The emphatic follow-on trace has infinite variance (its second moment grows "
-            f"{report.followon_growth:.3g}-fold a step), so sampled ETD may be unusable, and so may "
+            f"{report.followon_growth:.3g}-fold a step), so sampled ETD may be "
+            "unusable, and so may "
             "Monte Carlo and λ near 1."
         )
     if not report.trace_variance_is_finite:
         remarks.append(
-            "At this λ, eligibility traces that multiply ratios have infinite variance: sampled runs "
+            "At this λ, eligibility traces that multiply ratios have infinite "
+            "variance: sampled runs "
             "can blow up although their expected updates are stable."
         )
     remarks.append("All of this is about expected updates. Sampled ones need smaller steps.")

@@ -19,7 +19,8 @@ from rl_triad.settings.fields import Check, NonNegative, Positive
 class Decay(Part):
     """max(`floor`, `start` × n^−`power`) at the n-th step, episode or visit, counting from 1.
 
-    With a `scale`, n grows by 1 for every `scale` of them, which delays the fall. Visits are counted
+    With a `scale`, n grows by 1 for every `scale` of them, which delays the fall. Visits are
+    counted
     for each weight when this is a step size, and for each state when it is ε or a temperature.
     Robbins and Monro's conditions hold for ½ < `power` ≤ 1.
     """

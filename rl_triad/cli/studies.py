@@ -292,6 +292,7 @@ def _show_estimates(estimates: list[Any], json: bool) -> None:
         minutes = e.seconds / 60
         time = f"{e.seconds:.1f} s" if minutes < 2 else f"{minutes:,.0f} min"
         show(
-            f"{e.problem}: {e.settings:,} settings, {e.runs:,} runs, of which {e.runs_to_do:,} to do: "
+            f"{e.problem}: {e.settings:,} settings, {e.runs:,} runs, of which "
+            f"{e.runs_to_do:,} to do: "
             f"about {time} on {e.workers} cores, and {e.disk_bytes / 1e6:,.1f} MB of disk"
         )

@@ -124,7 +124,8 @@ def _enter(function: Callable[..., Any], layout: Layout, long: bool) -> Any:
             return specialise(function, kinds).signature.return_type(address, arguments), emit
         except NumbaError as error:
             raise ValueError(
-                f"cannot compile these kernels together; check what their methods return: {cause(error)}"
+                "cannot compile these kernels together; check what their methods "
+                f"return: {cause(error)}"
             ) from error
 
     return enter

@@ -149,7 +149,8 @@ def lambda_(sheet: Sheet, seeds: int = 100) -> None:
         best = _best_lambda(results, metric)
         sheet.below(f"{title}: the best λ", best, 1, TUTORIAL)
     sheet.notes.append(
-        "The published figure gives no protocol, so only its shape is checked. Each point is at its best step size."
+        "The published figure gives no protocol, so only its shape is checked. "
+        "Each point is at its best step size."
     )
 
 

@@ -39,7 +39,8 @@ def dyna(sheet: Sheet, seeds: int = 200, alpha: float = 0.1, epsilon: float = 0.
             BOOK,
         )
     sheet.notes.append(
-        "The Book's first episode of about 1,700 steps is an accident of its seeds: the mean is 868.7."
+        "The Book's first episode of about 1,700 steps is an accident of its "
+        "seeds: the mean is 868.7."
     )
 
 
@@ -225,5 +226,6 @@ def average_reward(
         EXACT,
     )
     sheet.notes.append(
-        "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: the agent earns 2.64."
+        "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: "
+        "the agent earns 2.64."
     )

@@ -65,7 +65,8 @@ def play(
         state = number(env.reset()[0] if terminated or truncated else observation)
         ending = "; the episode ends" if terminated or truncated else ""
         say(
-            f"  reward {rewards[-1]:+.4g}{ending}; {np.mean(rewards):.4g} a step over {len(rewards)}"
+            f"  reward {rewards[-1]:+.4g}{ending}; {np.mean(rewards):.4g} a step "
+            f"over {len(rewards)}"
         )
     say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards)}")
 

@@ -50,7 +50,8 @@ def cliff(sheet: Sheet, seeds: int = 1000, alpha: float = 0.5, epsilon: float = 
         )
     sheet.equal("steps on Q-learning's path", len(path) - 1, 13, BOOK)
     sheet.notes.append(
-        "The Book's figure gives no α, and shows about −25 and −47, a little above what α = 0.5 gives."
+        "The Book's figure gives no α, and shows about −25 and −47, a little "
+        "above what α = 0.5 gives."
     )
 
 

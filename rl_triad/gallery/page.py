@@ -69,7 +69,8 @@ def _section(found: Reproduction) -> str:
         picture = drawn.getvalue()
     rows = "".join(
         f"<tr><td>{escape(claim.what)}<td data-name=measured>{escape(claim.measured)}"
-        f"<td data-name=expected>{escape(claim.expected)}<td data-name=source>{escape(claim.source)}"
+        f"<td data-name=expected>{escape(claim.expected)}<td "
+        f"data-name=source>{escape(claim.source)}"
         f'<td class="{found.mark(claim)}">{found.mark(claim)}'
         for claim in found.claims
     )

@@ -61,7 +61,8 @@ def baird(sheet: Sheet, gamma: float = 0.99, steps: int = 1000) -> None:
         EXACT,
     )
     sheet.notes.append(
-        "The Book's emphatic curves oscillate on their way to the same limit. They do so only if state 7's "
+        "The Book's emphatic curves oscillate on their way to the same limit. "
+        "They do so only if state 7's "
         "emphasis is held at 100/7; its true limit is 99.14."
     )
 
@@ -214,8 +215,10 @@ def tdrc_table(sheet: Sheet, seeds: int = 200) -> None:
         "ρ(h·x)(x − γx′), which has the same mean as ours and more noise."
     )
     sheet.notes.append(
-        "The paper's Boyan column does not reproduce, and is left out: its released code uses a chain that is not "
-        "Boyan's. The paper's values are quoted from memory of its Table 1, and agree with the ratios in its Figure 1."
+        "The paper's Boyan column does not reproduce, and is left out: its "
+        "released code uses a chain that is not "
+        "Boyan's. The paper's values are quoted from memory of its Table 1, and "
+        "agree with the ratios in its Figure 1."
     )
 
 
@@ -303,7 +306,9 @@ def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
 
 @long
 def dqn_stability(sheet: Sheet, seeds: int = 100, steps: int = 30_000) -> None:
-    """Do replay, stable targets and double Q-learning keep estimates from passing the largest possible return?"""
+    """Do replay, stable targets and double Q-learning keep estimates from passing the largest
+    possible return?
+    """
     from scipy.stats import binomtest
 
     agents = {

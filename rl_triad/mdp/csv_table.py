@@ -88,7 +88,8 @@ def _records(text: str, skip: int, separator: str) -> Iterator[tuple[str, dict[s
             continue
         if any(cells[len(columns) :]):
             raise ValueError(
-                f"{place}: there are more cells than columns; is a decimal comma splitting a number?"
+                f"{place}: there are more cells than columns; is a decimal comma "
+                "splitting a number?"
             )
         cells += [""] * (len(columns) - len(cells))
         record = {column: cell for column, cell in zip(columns, cells, strict=False) if column}

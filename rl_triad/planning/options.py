@@ -57,7 +57,9 @@ def primitive_options(problem: Any) -> list[Option]:
 
 
 def subgoal_options(problem: Any, subgoals: Iterable[Any]) -> list[Option]:
-    """An option that heads for each subgoal, from wherever it can. In a maze, (row, column) will do."""
+    """An option that heads for each subgoal, from wherever it can. In a maze, (row, column) will
+    do.
+    """
     mdp = as_mdp(problem)
     links = selector(mdp.allowed * 1.0) @ sparse.csr_array(
         (mdp.probability, (mdp.row, mdp.next_state)), mdp.transitions.shape
@@ -120,7 +122,9 @@ def _state(mdp: FiniteMDP, place: Any) -> int:
 
 
 def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Flags) -> Option:
-    """The option that lasts within `region`, and has the best discounted chance of leaving by the goal."""
+    """The option that lasts within `region`, and has the best discounted chance of leaving by the
+    goal.
+    """
     after = mdp.next_state
     ends = mdp.terminated | ~region[after]
     outcomes = Outcomes(

@@ -226,7 +226,8 @@ class _Solver:
     def _unfinished(self, changes: Floats) -> ValueError:
         return ValueError(
             f"{self.method} did not converge in {self.max_iterations:,} iterations: the value of "
-            f"state {self.mdp.state_name(changes.argmax())} is still moving by {changes.max():.3g}; "
+            f"state {self.mdp.state_name(changes.argmax())} is still moving by "
+            f"{changes.max():.3g}; "
             "raise max_iterations or tol, or try another method"
         )
 
@@ -236,7 +237,8 @@ class _Solver:
         if not bound <= (self.tol or max(DEFAULT_TOL, 1e-3 * np.abs(v).max())):
             worst = np.abs(v).argmax()
             raise ValueError(
-                f"rounding leaves an error of up to {bound:.2g}, as state {self.mdp.state_name(worst)}"
+                f"rounding leaves an error of up to {bound:.2g}, as state "
+                f"{self.mdp.state_name(worst)}"
                 f" has a value of {v[worst]:.3g}; raise tol, or lower gamma"
             )
         residuals = np.array(self.residuals)

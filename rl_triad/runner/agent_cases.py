@@ -25,7 +25,8 @@ class NotApplicable(Exception):
 def _model(**policies: Any) -> FiniteMDP:
     """Four states and two actions, which lead anywhere. The second pays 1, and half of steps end.
 
-    Most cases show the learner transitions of their own, on this one shape so that it compiles once.
+    Most cases show the learner transitions of their own, on this one shape so that it compiles
+    once.
     """
     state, action, after = np.arange(4)[:, None, None], np.arange(2)[:, None], np.arange(8)
     outcomes = Outcomes(state, action, after // 2, 1 / 8, action, after % 2)

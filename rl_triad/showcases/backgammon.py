@@ -42,7 +42,8 @@ class Backgammon(Dynamics):
     """The state is the dice; the board and the turn are kept here.
 
     The observation is TD-Gammon's: four units for each of White's 24 points, then Black's, each
-    from its own home; both bars over 2; both counts borne off over 15; and two for whose turn it is.
+    from its own home; both bars over 2; both counts borne off over 15; and two for whose turn it
+    is.
     An action past the last afterstate counts round from the first.
     """
 

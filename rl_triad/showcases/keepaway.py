@@ -181,7 +181,9 @@ def _meeting(player: complex, ball: complex, velocity: complex) -> complex:
 
 
 def _get_open(keeper: complex, holder: complex, mate: complex, t1: complex, t2: complex) -> complex:
-    """A step toward whichever nearby spot is least crowded, and has the clearest lane to the holder."""
+    """A step toward whichever nearby spot is least crowded, and has the clearest lane to the
+    holder.
+    """
     best, least = keeper, math.inf
     for right in range(-1, 2):
         for up in range(-1, 2):

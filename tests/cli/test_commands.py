@@ -51,7 +51,8 @@ def test_run_then_everything_that_reads_its_folder(cli, tmp_path):
 
 def test_a_failing_setting_shows_in_the_exit_status(cli, tmp_path):
     (tmp_path / "my.py").write_text(
-        "class A:\n def __init__(self, n): self.n = n\n def act(self, s): return 1 // self.n\n def update(self, *t): pass"
+        "class A:\n def __init__(self, n): self.n = n\n def act(self, s): return "
+        "1 // self.n\n def update(self, *t): pass"
     )
     status, out, _ = cli("run", "Howard", "-a", "my.py:A(n=[0, 1])", "--steps", 5)
     assert status == 1

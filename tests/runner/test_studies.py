@@ -102,7 +102,7 @@ def test_a_full_disk_keeps_what_was_stored(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", fill)
         with pytest.raises(
-            OSError, match="No space left on device. The runs stored so far are safe"
+            OSError, match=r"No space left on device. The runs stored so far are safe"
         ):
             rt.run("Baird", "TD", steps=100, seeds=4, out=tmp_path)
     assert len(list((tmp_path / "chunks").iterdir())) == 1
@@ -282,7 +282,7 @@ def test_a_study_file(tmp_path, monkeypatch):
     )
     assert (rt.load("runs/my/Boyan").labels, results["Boyan"].unit) == (["LSTD"], "episode")
     (tmp_path / "my.toml").write_text(STUDY.replace("seeds", "seedz"))
-    with pytest.raises(ValueError, match="my.toml: unknown key 'seedz'; did you mean 'seeds'"):
+    with pytest.raises(ValueError, match=r"my.toml: unknown key 'seedz'; did you mean 'seeds'"):
         rt.run_study("my.toml")
 
 
