@@ -68,7 +68,8 @@ context = {"cubeful": 0, "plies": 0, "deterministic": 1, "prune": 0, "noise": 0.
 single_game = gnubg.cubeinfo(1, -1, 0, 1, (0, 0), 0)
 for line in sys.stdin:
     board, dice = json.loads(line)
-    print("move", list(gnubg.findbestmove(tuple(map(tuple, board)), single_game, context, tuple(dice))), flush=True)
+    move = gnubg.findbestmove(tuple(map(tuple, board)), single_game, context, tuple(dice))
+    print("move", list(move), flush=True)
 """
 
 

@@ -155,7 +155,9 @@ class Assignment:
         return fingerprint(self.target, self.behavior, self.of_actions)
 
     def chain(self, needed_by: str) -> "Chain":
-        """The target's chain under the behaviour's distribution. For control, the behaviour's own."""
+        """The target's chain under the behaviour's distribution. For control, the
+        behaviour's own.
+        """
         from rl_triad.analysis.task import Chain
 
         mdp = self.finite_model(needed_by)

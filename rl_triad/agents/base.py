@@ -104,7 +104,9 @@ class Traced(Settings):
 
 
 class Expectable(Settings):
-    """With `expected`, each step makes the mean of all the updates that the behaviour could meet."""
+    """With `expected`, each step makes the mean of all the updates that the behaviour
+    could meet.
+    """
 
     expected: Switch = False
 

@@ -45,10 +45,10 @@ class DQN(ActionValueAgent):
     def defaults(self, problem: Problem) -> dict[str, Any]:
         return {
             "features": MLP(),
-            "alpha": Decay(0.008, 0.5, scale=1000)
+            "alpha": Decay(start=0.008, power=0.5, scale=1000)
             if self.optimizer in (None, "adam", "rmsprop")
             else None,
-            "epsilon": Decay(1.0, 1.0, floor=0.1, scale=3000),
+            "epsilon": Decay(start=1.0, power=1.0, floor=0.1, scale=3000),
             "gamma": min(problem.default("gamma") or 0.99, 0.99),
         }
 

@@ -1,4 +1,6 @@
-"""Expected updates. They ignore the transition that was sampled, so every seed gives the same run."""
+"""Expected updates. They ignore the transition that was sampled, so every seed gives
+the same run.
+"""
 
 from __future__ import annotations
 
@@ -80,7 +82,9 @@ class MeanRule(Rule):
 
 
 def enumerated(parts: Parts, rule: Any) -> Rule:
-    """By showing the rule itself every transition, for updates that are not linear in the weights."""
+    """By showing the rule itself every transition, for updates that are not linear in
+    the weights.
+    """
     if np.any(parts.lam):
         raise ValueError("expected=True with action values or non-linear features needs lam = 0")
     chain = parts.chain("expected=True")

@@ -17,7 +17,7 @@ from rl_triad.settings.fields import NonNegative
 
 class GradientAgent(Expectable, Traced, PredictionAgent):
     needs_linear: ClassVar = True
-    lane_settings: ClassVar = ("alpha", "lam", "eta")
+    lane_settings: ClassVar[tuple[str, ...]] = ("alpha", "lam", "eta")
 
     eta: NonNegative = 1.0
 
@@ -65,7 +65,9 @@ class GTD2Rule(GradientRule):
 
 
 class ProximalGTD2(GradientAgent):
-    """Mirror-prox GTD2: it takes the directions found after a plain trial step (Liu et al. 2015)."""
+    """Mirror-prox GTD2: it takes the directions found after a plain trial step (Liu et
+    al. 2015).
+    """
 
     def defaults(self, problem: Any) -> dict[str, Any]:
         return {"share": 0.01}  # Using each sample twice adds a bias in proportion to α.

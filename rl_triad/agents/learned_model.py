@@ -117,6 +117,9 @@ def learned_model(parts: Parts) -> LearnedModel:
         np.zeros(pairs),
         numbers(pairs),
         np.zeros(pairs, bool),
-        *(numbers(size) for size in (states, states, states, pairs)),
+        numbers(states),
+        numbers(states),
+        numbers(states),
+        numbers(pairs),
         *(links(), links(), blank(room), blank(room), blank(room), links(), links()),
     )

@@ -176,7 +176,9 @@ class Learner:
     def watcher(self) -> Any:
         """A function that shows a step's (observation, mask) and action to the gauges."""
         watch = self.block.bind(Desk.watch, 0, False, 0)
-        return lambda now, action: watch(*self._show(*now, NOW), self._action_number(action))
+        return lambda now, action: watch(
+            *self._show(now[0], now[1], NOW), self._action_number(action)
+        )
 
     @property
     def diverged(self) -> bool:

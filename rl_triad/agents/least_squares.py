@@ -1,4 +1,6 @@
-"""Least-squares methods: no step size and no divergence, for a cost in the square of the weights."""
+"""Least-squares methods: no step size and no divergence, for a cost in the square of
+the weights.
+"""
 
 from typing import Annotated, Any, ClassVar
 
@@ -20,11 +22,11 @@ def _few_features(problem: Problem) -> dict[str, Any]:
     if not dimensions:
         return {}
     return {
-        "features": Tiles(4, 5)
+        "features": Tiles(tilings=4, tiles=5)
         if dimensions <= 2
-        else Tiles(2, 2)
+        else Tiles(tilings=2, tiles=2)
         if dimensions <= 4
-        else Fourier(1)
+        else Fourier(order=1)
     }
 
 

@@ -116,7 +116,9 @@ class Parts(Assignment):
         return self._approximator(coder, 1, np.zeros(self.size // self.actions))
 
     def trace(self, of: Any = None) -> Any:
-        """An eligibility trace for any use, shaped like the weights or like the approximator `of`."""
+        """An eligibility trace for any use, shaped like the weights or like the
+        approximator `of`.
+        """
         return self.vector(of, self._replaces) if np.any(self.lam) else NoTrace()
 
     def vector(self, of: Any = None, replaces: bool = False) -> Any:

@@ -175,7 +175,9 @@ class Diagnosis(Mapping[str, Stability]):
 
     def td_at(self, **changes: Any) -> Stability:
         """TD with another `gamma` or `lam`."""
-        spread = {name: self.task.chain.spread(value) for name, value in changes.items()}
+        spread: dict[str, Any] = {
+            name: self.task.chain.spread(value) for name, value in changes.items()
+        }
         return self._stability("TD", dataclasses.replace(self.task, **spread), self.initial)
 
     @cached_property
@@ -242,7 +244,9 @@ class Diagnosis(Mapping[str, Stability]):
 
     @cached_property
     def error_bound(self) -> float | None:
-        """Tsitsiklis and Van Roy's bound on TD's RMSVE, which holds on-policy with one γ below 1."""
+        """Tsitsiklis and Van Roy's bound on TD's RMSVE, which holds on-policy with one
+        γ below 1.
+        """
         task = self.task
         gamma, lam = task.gamma[0], task.lam[0]
         is_plain = not (np.ptp(task.gamma) or np.ptp(task.lam)) and task.chain.limit is None

@@ -75,7 +75,9 @@ class Tiles(Features):
             constant(low),
             constant(self.tiles / (high - low)),
             constant(shift / self.tilings),
-            *(constant(table, np.int64) for table in (dimension, stride, first)),
+            constant(dimension, np.int64),
+            constant(stride, np.int64),
+            constant(first, np.int64),
             position=np.zeros(len(low)),
             active=np.zeros(SLOTS * active, np.int64),
         )

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,7 +20,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., object]] = {
     "run": studies.run,
     "summary": studies.summary,
     "plot": studies.plot,

@@ -75,7 +75,8 @@ class Block:
 
     def fields(self, part: Any) -> dict[str, NDArray[Any]]:
         """A live view of each of one kernel's fields that can change."""
-        names = field_kinds(type(part))
+        cls: type = type(part)
+        names = field_kinds(cls)
         return {name: self.view(part, name) for name in names if (id(part), name) in self._contents}
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -116,7 +117,8 @@ class Block:
         if id(first) not in self._placed:
             start = self.fields_size
             slots = []
-            for name, declared in field_kinds(type(first)).items():
+            cls: type = type(first)
+            for name, declared in field_kinds(cls).items():
                 values = [getattr(part, name) for part in parts]
                 kind, offset, detail = self._place_field(first, name, declared, values)
                 slots.append(Slot(name, kind, 0 if kind == "fixed" else offset - start, detail))

@@ -122,7 +122,7 @@ def lambda_(sheet: Sheet, seeds: int = 100) -> None:
         "Puddle world": (
             "PuddleWorld(max_episode_steps=1000)",
             sweep(
-                Sarsa(epsilon=0, features=Tiles(5, 5), trace=both[0]),
+                Sarsa(epsilon=0, features=Tiles(tilings=5, tiles=5), trace=both[0]),
                 alpha=[a / 5 for a in steps[1:-1]],
                 lam=lams,
             ),
@@ -132,7 +132,7 @@ def lambda_(sheet: Sheet, seeds: int = 100) -> None:
         "Cart and pole": (
             "CartPole(sutton_barto_reward=True)",
             sweep(
-                Sarsa(epsilon=0, features=Tiles(4, 3), trace=both[1]),
+                Sarsa(epsilon=0, features=Tiles(tilings=4, tiles=3), trace=both[1]),
                 alpha=[a / 4 for a in steps[:-2]],
                 lam=lams,
             ),
@@ -180,7 +180,7 @@ def error_bound(sheet: Sheet, problems: int = 100, gamma: float = 0.9) -> None:
         "the median problem": np.median(ratios, axis=0),
     }
     method = f"{len(ratios)} random chains that two features cannot fit exactly, γ = {gamma:g}"
-    axis = {"xlabel": "λ", "ylabel": "RMSVE at the fixed point / least RMSVE"}
+    axis: dict[str, Any] = {"xlabel": "λ", "ylabel": "RMSVE at the fixed point / least RMSVE"}
     sheet.lines(
         sheet.panels(), "The Tsitsiklis-Van Roy bound", method, lams, series, marker="o", **axis
     )

@@ -1,5 +1,7 @@
 """Beyond."""
 
+from typing import Any
+
 import numpy as np
 
 from rl_triad.agents import (
@@ -11,6 +13,7 @@ from rl_triad.agents import (
     Reinforce,
     SMDPQLearning,
 )
+from rl_triad.compiled import Floats
 from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, Sheet, banded, mean
 from rl_triad.planning import bellman, evaluate, solve
 from rl_triad.planning.options import doorway_options, with_options
@@ -80,7 +83,7 @@ def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float
         "options": with_options(rooms, doorway_options(rooms), primitives=False),
     }
     for name, model in models.items():
-        v = np.zeros(rooms.states)
+        v: Floats = np.zeros(rooms.states)
         for sweep in (1, 2):
             v = bellman(model, v)
             sheet.grid(
@@ -104,7 +107,9 @@ def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float
     results = run("FourRooms", agents, episodes=300, seeds=seeds)
     sheet.curves(curves, "Learning in four rooms", results, "length", log=True)
     early = [mean(results, name, "length", slice(10)) for name in agents]
-    sheet.below("steps in the first ten episodes, beside actions alone", *early, _OPTIONS_PAPER)  # type: ignore[call-arg]
+    sheet.below(
+        "steps in the first ten episodes, beside actions alone", early[0], early[1], _OPTIONS_PAPER
+    )
 
 
 def short_corridor(sheet: Sheet, seeds: int = 100, episodes: int = 3000) -> None:
@@ -200,7 +205,7 @@ def average_reward(
                 for one in learners
             ]
         )
-    axis = {"xlabel": "Millions of steps", "ylabel": "R̄", "ylim": (2.5, 2.85)}
+    axis: dict[str, Any] = {"xlabel": "Millions of steps", "ylabel": "R̄", "ylim": (2.5, 2.85)}
     sheet.lines(
         estimates,
         "What each believes it earns",

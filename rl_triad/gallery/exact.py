@@ -5,6 +5,7 @@ import string
 import numpy as np
 
 from rl_triad.agents import Decay, QLearning
+from rl_triad.compiled import Floats
 from rl_triad.gallery.sheet import BOOK, EXACT, TUTORIAL, Sheet, mean
 from rl_triad.planning import bellman, policy_iteration_rounds, solve
 from rl_triad.problems import as_mdp
@@ -14,7 +15,9 @@ from rl_triad.runner import run
 def howard(sheet: Sheet, gamma: float = 0.9, power: float = 0.7, steps: int = 10_000_000) -> None:
     """Does Q-learning find the optimal values of Howard's problem while acting at random?"""
     exact = solve("Howard", gamma).q.ravel()
-    learner = QLearning(alpha=Decay(1, power, by="visit"), epsilon=1, gamma=gamma).start("Howard")
+    learner = QLearning(
+        alpha=Decay(start=1, power=power, by="visit"), epsilon=1, gamma=gamma
+    ).start("Howard")
     x = np.unique(np.geomspace(1, steps, 120).astype(int))
     learned = np.array([learner.learn(steps=n).weights.ravel() for n in np.diff(x, prepend=0)])
     names = ["A, 1", "A, 2", "B, 1", "B, 2"]
@@ -63,7 +66,8 @@ def contraction(sheet: Sheet, sweeps: int = 60) -> None:
     """How fast does value iteration close in? Each sweep leaves at most γ of the error."""
     mdp, errors = as_mdp("JumpGrid"), {}
     for gamma in (0.7, 0.9, 0.99):
-        best, v = solve(mdp, gamma).v, [np.zeros(25)]
+        best = solve(mdp, gamma).v
+        v: list[Floats] = [np.zeros(25)]
         for _ in range(sweeps):
             v.append(bellman(mdp, v[-1], gamma=gamma))
         errors[f"γ = {gamma}"] = error = np.abs(v - best).max(1)

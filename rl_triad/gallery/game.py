@@ -38,7 +38,9 @@ def play(
     mdp: Any = problem.for_seed(seed).mdp
     env, first_action = problem.make_env(), int(problem.action_space.start)
     number: Any = problem.observations.number  # type: ignore[union-attr]
-    state, rewards, typed = number(env.reset(seed=seed)[0]), [], []
+    rewards: list[float] = []
+    typed: list[str] = []
+    state = number(env.reset(seed=seed)[0])
     say("You are the reinforcement learner. Earn all the reward you can; q ends the game.")
     while len(rewards) != steps:
         names = {a: mdp.action_name(a) for a in np.flatnonzero(mdp.allowed[state])}

@@ -94,7 +94,11 @@ def maximization_bias(
     agents = {name: kind(alpha=alpha, epsilon=epsilon) for name, kind in kinds.items()}
     lengths = run("MaximizationBias", agents, episodes=300, seeds=seeds).curves("length")
     left = {name: 100 * (length - 1) for name, length in lengths.items()}
-    axis = {"xlabel": "Episodes", "ylabel": "Runs that go left (%)", "ylim": (0, 100)}
+    axis: dict[str, Any] = {
+        "xlabel": "Episodes",
+        "ylabel": "Runs that go left (%)",
+        "ylim": (0, 100),
+    }
     floor = {"the least possible": 50 * epsilon}
     sheet.lines(
         sheet.panels(), "Maximisation bias", banded(seeds), np.arange(1, 301), left, floor, **axis
@@ -117,7 +121,12 @@ def importance_sampling(sheet: Sheet, seeds: int = 100, episodes: int = 100_000)
             f"_seed {one.seed}": [one.learn(episodes=n).v(0) for n in np.diff(x, prepend=0)]
             for one in learners
         }
-        axis = {"xscale": "log", "xlabel": "Episodes", "ylabel": "Estimate", "ylim": (-0.1, 3)}
+        axis: dict[str, Any] = {
+            "xscale": "log",
+            "xlabel": "Episodes",
+            "ylabel": "Estimate",
+            "ylim": (-0.1, 3),
+        }
         sheet.lines(
             ax,
             f"{sampling.title()} importance sampling",
@@ -136,7 +145,8 @@ def importance_sampling(sheet: Sheet, seeds: int = 100, episodes: int = 100_000)
 def bandit(sheet: Sheet, seeds: int = 2000, steps: int = 1000) -> None:
     """How much should an agent explore on the ten-armed testbed?"""
     agents = {
-        f"ε = {e}": QLearning(alpha=Decay(1, 1, by="visit"), epsilon=e) for e in (0, 0.01, 0.1)
+        f"ε = {e}": QLearning(alpha=Decay(start=1, power=1, by="visit"), epsilon=e)
+        for e in (0, 0.01, 0.1)
     }
     results = run(
         "Bandit", agents, steps=steps, seeds=seeds, points=200, metrics="reward,optimal_action"

@@ -78,6 +78,7 @@ def _section(found: Reproduction) -> str:
     return f"""
 <section id="{found.entry.name}"><h3>{question}</h3>
 <p><code>{escape(found.command)}</code></p>
-<img alt="{question}" width="{width}" src="data:image/png;base64,{base64.b64encode(picture).decode()}">
+<img alt="{question}" width="{width}"
+ src="data:image/png;base64,{base64.b64encode(picture).decode()}">
 <table><thead><tr><th>Claim<th>Measured<th>Expected<th>Source<th></thead><tbody>{rows}</tbody></table>
 {"".join(f'<p class="note">{escape(note)}</p>' for note in found.notes)}</section>"""

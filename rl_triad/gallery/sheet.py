@@ -75,7 +75,7 @@ class Sheet:
             values = np.asarray(values, float)
             mean, low, high = t_interval(values) if values.ndim == 2 else (values, None, None)
             handles += ax.plot(x, mean, marker=marker, markersize=3.5, **look(k))
-            if low is not None:
+            if low is not None and high is not None:
                 ax.fill_between(x, low, high, color=look(k)["color"], alpha=0.25, linewidth=0)
             self.record(title, label.lstrip("_"), x, mean, low, high)
         for level, dashes in zip(

@@ -1,5 +1,8 @@
 """Showcases."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from rl_triad.agents import AfterstateTD, Decay, DifferentialQLearning, Sarsa
@@ -18,7 +21,7 @@ def crawler(sheet: Sheet, seeds: int = 100, steps: int = 500_000) -> None:
         "backward": "Crawler(direction=backward)",
         "another body": "Crawler(arm=50, hand=60)",
     }
-    agent = DifferentialQLearning(alpha=1, eta=0.001, epsilon=Decay(1, 0.4, by="visit"))
+    agent = DifferentialQLearning(alpha=1, eta=0.001, epsilon=Decay(start=1, power=0.4, by="visit"))
     for ax, (name, problem) in zip(sheet.panels("abc", (13, 4.2)), bodies.items(), strict=True):
         results = run(
             problem, {"differential Q-learning": agent}, steps=steps, seeds=seeds, metrics="reward"
@@ -39,7 +42,7 @@ def td_gammon(sheet: Sheet, games: int = 200_000, alpha: float = 0.1, lam: float
     x = np.unique(np.geomspace(10, games, 14).astype(int))
     wins = [wins_against_random(learner.learn(episodes=n), 2000) for n in np.diff(x, prepend=0)]
     method = "one run; 2,000 games a point; band: 95% confidence interval"
-    axis = {
+    axis: dict[str, Any] = {
         "xscale": "log",
         "xlabel": "Games of self-play",
         "ylabel": "Wins against random moves (%)",
@@ -60,15 +63,15 @@ def td_gammon(sheet: Sheet, games: int = 200_000, alpha: float = 0.1, lam: float
 def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: float = 0.01) -> None:
     """Can keepers that learn with Sarsa and tiles beat a hand-coded policy?"""
     rng = np.random.default_rng(0)
-    policies = {
+    policies: dict[str, Callable[[Any], int]] = {
         "hand-coded": hand_coded,
-        "random": lambda _: rng.integers(3),
+        "random": lambda _: int(rng.integers(3)),
         "always hold": lambda _: HOLD,
     }
     fixed = {
         name: episode_returns("Keepaway", policy, 3000).mean() / 10
         for name, policy in policies.items()
-    }  # type: ignore[arg-type]
+    }
     results = run(
         "Keepaway",
         {"Sarsa": Sarsa(alpha=0.125 / 416, epsilon=epsilon)},
@@ -77,7 +80,7 @@ def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: flo
         points=50,
     )
     seconds = {"Sarsa": results.curves("return")["Sarsa"] / 10}
-    axis = {"xlabel": "Episodes", "ylabel": "Possession (seconds)"}
+    axis: dict[str, Any] = {"xlabel": "Episodes", "ylabel": "Possession (seconds)"}
     sheet.lines(
         sheet.panels(), "Keepaway, 3 against 2", banded(seeds), results.x, seconds, fixed, **axis
     )

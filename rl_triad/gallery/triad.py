@@ -30,7 +30,9 @@ from rl_triad.settings.notation import powers
 
 
 def baird(sheet: Sheet, gamma: float = 0.99, steps: int = 1000) -> None:
-    """Do the weights on Baird's example run away even with no sampling noise, and what stops them?"""
+    """Do the weights on Baird's example run away even with no sampling noise, and what
+    stops them?
+    """
     agents = {
         "TD": (TD(alpha=0.01), 335.0012),
         "TDC": (TDC(alpha=0.005, eta=10), -2.338),
@@ -274,14 +276,18 @@ def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
     """Is on-policy TD safe with a non-linear approximator?"""
     learner = TD(alpha=alpha, gamma=gamma, expected=True).start("Spiral")
     first_step = learner.learn(steps=1).weights[0] / alpha
-    path = []
+    path: list[Any] = []
     while len(path) < 2000 and (not path or abs(path[-1][0]) < 45):
         pace = max(1, int(0.005 / alpha * np.exp(-0.1 * learner.weights[0])))
         path.append([learner.learn(steps=pace).weights[0], *map(learner.v, range(3)), pace * alpha])
     theta, *v, spent = np.array(path).T
     plane, growth = sheet.panels("ab", (10, 4.4))
     across, up = (v[0] - v[1]) / 2**0.5, (v[0] + v[1] - 2 * v[2]) / 6**0.5
-    axis = {"xlabel": "(v₁ − v₂)/√2", "ylabel": "(v₁ + v₂ − 2v₃)/√6", "aspect": "equal"}
+    axis: dict[str, Any] = {
+        "xlabel": "(v₁ − v₂)/√2",
+        "ylabel": "(v₁ + v₂ − 2v₃)/√6",
+        "aspect": "equal",
+    }
     sheet.lines(
         plane,
         "The estimates spiral outward",

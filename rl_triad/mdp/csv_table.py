@@ -112,8 +112,11 @@ def _read(text: str, skip: int, separator: str) -> FiniteMDP:
         try:
             row = Row(
                 place,
-                *(name(cells[column]) for column in REQUIRED[:3]),
-                *(number(cells[column]) for column in REQUIRED[3:]),  # type: ignore[arg-type]
+                name(cells[REQUIRED[0]]),
+                name(cells[REQUIRED[1]]),
+                name(cells[REQUIRED[2]]),
+                number(cells[REQUIRED[3]]),
+                number(cells[REQUIRED[4]]),
                 _truth(cells["terminated"]) if "terminated" in cells else None,
                 number(cells.get("reward_sd") or "0"),
             )
@@ -176,7 +179,7 @@ def write_csv(mdp: FiniteMDP) -> str:
     if not mdp.allowed[0].all():  # Rows that never happen still fix the order of the actions.
         first = rows[0][0]
         rows[:0] = [[first, mdp.action_name(a), first, 0, 0, False, 0] for a in range(mdp.actions)]
-    start = {written_name(mdp, state): mdp.start[state] for state in np.flatnonzero(mdp.start)}
+    start = {written_name(mdp, int(state)): mdp.start[state] for state in np.flatnonzero(mdp.start)}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(REQUIRED + OPTIONAL)

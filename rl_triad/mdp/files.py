@@ -77,7 +77,7 @@ def _load_npz(path: PathLike) -> FiniteMDP:
             raise ValueError("its offsets do not match its outcomes")
         row = np.repeat(np.arange(states * actions, dtype=np.int32), counts)
         columns = {name: arrays[name] for name in _OUTCOME_COLUMNS if name in arrays}
-        details = {name: arrays.get(name) for name in _ARRAY_DETAILS}
+        details: dict[str, Any] = {name: arrays.get(name) for name in _ARRAY_DETAILS}
         details |= {name: header[name] for name in _PLAIN_DETAILS}
         if "sparse_features" in arrays:
             from scipy.sparse import csr_array

@@ -207,11 +207,11 @@ class FiniteMDP:
 
     def state_name(self, state: int | np.integer[Any]) -> str:
         if self.state_names is not None:
-            return self.state_names[state]
+            return self.state_names[int(state)]
         return str(state if self.grid is None else divmod(int(state), self.grid.columns))
 
     def action_name(self, action: int | np.integer[Any]) -> str:
-        return str(action) if self.action_names is None else self.action_names[action]
+        return str(action) if self.action_names is None else self.action_names[int(action)]
 
     def policy(self, policy: ArrayLike | None, name: str = "policy") -> Floats:
         """`policy` as a full matrix over the allowed actions. None means uniformly random."""
@@ -232,7 +232,9 @@ class FiniteMDP:
         return matrix / totals
 
     def following(self, target: Floats, of_actions: bool) -> Floats:
-        """The behaviour when none is given: the target, but action values need every action tried."""
+        """The behaviour when none is given: the target, but action values need every
+        action tried.
+        """
         if not of_actions or (target > 0)[self.allowed & ~self.terminal[:, None]].all():
             return target
         return (1 - DEFAULT_EPSILON) * target + DEFAULT_EPSILON * self.policy(None)

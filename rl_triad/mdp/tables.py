@@ -74,6 +74,7 @@ def from_env(env: gym.Env[Any, Any], allowed: Any = None) -> FiniteMDP:
             f"{name} with fickle_passenger changes destination on a hidden flag, "
             "so its step does not follow its table P"
         )
+    states, actions = (int(space.n) for space in spaces)
     first_state, first_action = (int(space.start) for space in spaces)
     entries = [
         (state - first_state, action - first_action, after - first_state, chance, reward, ends)
@@ -82,7 +83,8 @@ def from_env(env: gym.Env[Any, Any], allowed: Any = None) -> FiniteMDP:
         for chance, after, reward, ends in outcomes
     ]
     return FiniteMDP.from_outcomes(
-        *(int(space.n) for space in spaces),  # type: ignore[arg-type]
+        states,
+        actions,
         Outcomes(*zip(*entries, strict=True)),
         start=getattr(core, "initial_state_distrib", None),
         allowed=allowed,
@@ -101,7 +103,10 @@ def toy_text_table(mdp: FiniteMDP) -> dict[int, dict[int, list[tuple[float, int,
     rows = iter(merged)
     return {
         state: {
-            action: [(chance, *outcome) for outcome, chance in next(rows).items()]
+            action: [
+                (chance, int(after), reward, bool(ends))
+                for (after, reward, ends), chance in next(rows).items()
+            ]
             for action in range(mdp.actions)
         }
         for state in range(mdp.states)

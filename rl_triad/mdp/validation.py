@@ -142,7 +142,7 @@ class _Table:
         rows = np.flatnonzero(np.repeat(is_terminal, actions))
         if rows.size:
             places = np.searchsorted(self.row, rows.astype(np.int32))
-            loops = (rows, rows // actions, 1.0, 0.0, True, 0.0)
+            loops: tuple[Any, ...] = (rows, rows // actions, 1.0, 0.0, True, 0.0)
             for name, loop in zip(self.COLUMNS, loops, strict=True):
                 setattr(self, name, np.insert(getattr(self, name), places, loop))
 

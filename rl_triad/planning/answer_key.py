@@ -64,7 +64,8 @@ def _maps(solution: Solution) -> list[str]:
     arrows = ["".join(_ARROWS[a] for a in _optimal(solution, s)) for s in range(len(values))]
     maps = {"Values" if solution.gain is None else "Bias": values, "Optimal actions": arrows}
     return [
-        f"{title}\n{aligned(np.where(special, letters, cells).reshape(grid.cells.shape).tolist(), rule=False)}"
+        f"{title}\n"
+        + aligned(np.where(special, letters, cells).reshape(grid.cells.shape).tolist(), rule=False)
         for title, cells in maps.items()
     ]
 

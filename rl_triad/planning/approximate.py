@@ -102,7 +102,8 @@ def real_time_dp(
     block = Block(state)
     run, v = block.bind(Trials.run, 0), block.view(state, "v")
     starts = np.flatnonzero(mdp.start)
-    history, converged, next_check = [], False, 10
+    history: list[float] = []
+    converged, next_check = False, 10
     while len(history) < trials and not converged:
         run(max_steps)
         history.append(mdp.start[starts] @ v[starts])

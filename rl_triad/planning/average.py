@@ -35,7 +35,8 @@ def gain_and_bias(mdp: FiniteMDP, actions: Ints) -> tuple[Floats, Floats]:
         share = stationary(P, classes)
 
         def class_mean(values: Floats) -> Floats:
-            return np.bincount(classes[closed], (share * values)[closed])[classes[closed]]
+            sums = np.bincount(classes[closed], (share * values)[closed])
+            return np.asarray(sums[classes[closed]], float)
 
         gain[closed] = class_mean(r)
         free = closed.copy()

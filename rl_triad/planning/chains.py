@@ -86,7 +86,8 @@ def state_distribution(mdp: FiniteMDP, policy: Floats, limit: int | None = None)
     """The long-run share of steps taken in each state, with a restart after every episode."""
     P = selector(policy) @ mdp.transitions
     if limit is not None:
-        here, visits = mdp.start, np.zeros(mdp.states)
+        here = mdp.start
+        visits: Floats = np.zeros(mdp.states)
         for _ in range(limit):
             visits += here
             here = P.T @ here

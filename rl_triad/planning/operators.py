@@ -63,7 +63,7 @@ def evaluate(
         selector(matrix) @ mdp.transitions,
         np.broadcast_to(gamma, mdp.states),
         (matrix * mdp.mean_reward).sum(1),
-        (matrix * mdp.ending).any(1),
+        np.asarray((matrix * mdp.ending).any(1)),
         mdp.state_name,
     )
     return v if kind == "v" else backup(mdp, v, gamma)
@@ -73,7 +73,9 @@ def is_proper(problem: Any, policy: ArrayLike) -> bool:
     """Whether the policy ends its episode, sooner or later, from every state."""
     mdp = as_mdp(problem)
     matrix = policy_matrix(mdp, policy)
-    return bool(reaching(selector(matrix) @ mdp.transitions, (matrix * exits(mdp)).any(1)).all())
+    return bool(
+        reaching(selector(matrix) @ mdp.transitions, np.asarray((matrix * exits(mdp)).any(1))).all()
+    )
 
 
 def exits(mdp: FiniteMDP) -> Flags:
@@ -84,7 +86,7 @@ def exits(mdp: FiniteMDP) -> Flags:
     ):  # There, such a cell is walled in, which is a mistake worth hearing of.
         return ends
     moves = mdp.expectation(mdp.next_state != mdp.row // mdp.actions)
-    return ends | (mdp.allowed & ~(moves.any(1) | mdp.mean_reward.any(1))[:, None])
+    return ends | (mdp.allowed & ~np.asarray(moves.any(1) | mdp.mean_reward.any(1))[:, None])
 
 
 def policy_matrix(mdp: FiniteMDP, policy: Any, name: str = "policy") -> Floats:

@@ -137,7 +137,9 @@ def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Fl
 
 
 def option_model(problem: Any, option: Option, gamma: float | None = None) -> tuple[Floats, Any]:
-    """From each state: the reward until the option stops, and Σ γᵏ P(it stops in s′ after k steps)."""
+    """From each state: the reward until the option stops, and Σ γᵏ P(it stops in s′
+    after k steps).
+    """
     mdp = as_mdp(problem)
     option, gamma = option.on(mdp), discount(mdp, gamma)
     P = gamma * selector(option.policy) @ mdp.transitions

@@ -281,7 +281,7 @@ def _set_range(
             ax.set_yscale("log")
             # A diverging curve leaves by the top, so that the others can still be told apart.
             top = min(above.max(), max(1e7 * first, np.nanmax(steady, initial=0)))
-            ax.set_ylim(max(above.min(), 1e-16 * top) / 1.5, 1.5 * top)
+            ax.set_ylim(float(max(above.min(), 1e-16 * top)) / 1.5, 1.5 * float(top))
             if top < 200 * above.min():
                 ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))

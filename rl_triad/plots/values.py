@@ -72,16 +72,16 @@ def grid_map(
     inks = np.where(np.asarray(image.norm(v)) <= 0.6, "white", "black")
     numbers = max(shape) <= 13 if numbers is None else numbers
     if actions is not None and mdp.action_names is not None:
-        state, action = np.nonzero(actions & ~special[:, None])
+        origin, action = np.nonzero(actions & ~special[:, None])
         down, right = np.array([MOVES[name] for name in mdp.action_names], float)[action].T
         gap, length = (0.22, 0.24) if numbers else (0.0, 0.42)
         ax.quiver(
-            column[state] + gap * right * (1 + 0.15 * numbers), row[state] + gap * down,
+            column[origin] + gap * right * (1 + 0.15 * numbers), row[origin] + gap * down,
             length * right * (1 - 0.15 * numbers), length * down,
-            color=inks[state], angles="xy", scale_units="xy", scale=1, units="xy", width=0.045,
+            color=inks[origin], angles="xy", scale_units="xy", scale=1, units="xy", width=0.045,
             headwidth=3.5, headlength=3, headaxislength=2.8,
         )  # fmt: skip
-    for state in np.flatnonzero(~grid.has("#") & (special | numbers | grid.has("S"))):
+    for state in np.flatnonzero(~grid.has("#") & (special | numbers | grid.has("S"))).tolist():
         place, letter = (column[state], row[state]), grid.cells.flat[state].decode()
         if special[state]:
             ax.text(*place, letter, ha="center", va="center", size="small", weight="bold")
@@ -110,7 +110,7 @@ def _action_map(ax: Axes, solution: Solution) -> Any:
     if mdp.states <= 300:
         dots = np.nonzero(solution.optimal_actions & ~hidden)
         size = min(40, 1500 / max(mdp.allowed.shape))
-        ax.scatter(*dots, size, "white", edgecolors="black", linewidths=0.5)
+        ax.scatter(dots[0], dots[1], size, "white", edgecolors="black", linewidths=0.5)
     for axis, count, name in (
         (ax.xaxis, mdp.states, mdp.state_name),
         (ax.yaxis, mdp.actions, mdp.action_name),

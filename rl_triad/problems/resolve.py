@@ -93,10 +93,10 @@ def _from_call(call: Call, folder: Path) -> Problem:
     else:
         hint = unknown(name, catalog.PROBLEMS, "problem")
         raise ValueError(f"{hint} (a Gymnasium id ends in its version, as in Taxi-v4)")
-    env = found.env
-    if env is not None and limit:
-        env = gym.wrappers.TimeLimit(env, limit)
-    return Problem(_title(name, call.kwargs), found.model, env, limit or found.limit)
+    limited = found.env
+    if limited is not None and limit:
+        limited = gym.wrappers.TimeLimit(limited, limit)
+    return Problem(_title(name, call.kwargs), found.model, limited, limit or found.limit)
 
 
 def _title(name: str, settings: dict[str, Any]) -> str:

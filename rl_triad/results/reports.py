@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -213,7 +213,9 @@ def compare(
     values = {label: scores(results, label, metric, score, window) for label in labels}
     rows, cells = [], []
     for pair in pairs:
-        seeds, *places = np.intersect1d(*(results.seeds[k] for k in pair), return_indices=True)
+        seeds, *places = np.intersect1d(
+            results.seeds[pair[0]], results.seeds[pair[1]], return_indices=True
+        )
         with np.errstate(invalid="ignore"):
             differences = values[pair[0]][places[0]] - values[pair[1]][places[1]]
         mean = low = high = np.nan
@@ -246,5 +248,5 @@ def compare(
     span = f"all {results.unit}s" if score == "auc" else f"the final {window:.0%}"
     title = f"{results.problem}: {METRICS[metric].title} over {span}, differences paired by seed"
     notes = [f"the intervals hold together with 95% confidence (Bonferroni, {len(pairs)} compared)"]
-    notes += [*results.notes, *_few_seeds(min(row["seeds"] for row in rows))]  # type: ignore[type-var]
+    notes += [*results.notes, *_few_seeds(min(cast(int, row["seeds"]) for row in rows))]
     return Table(title, rows, [["first − second", "seeds", "difference", ""], *cells], notes)

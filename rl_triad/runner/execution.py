@@ -87,7 +87,9 @@ def _run_seeds(
     arrays: Ints,
     fresh_arrays: Ints,
 ) -> int:
-    """Run seed after seed until the fuel is gone. `cursor` holds the seed's place, and if it began."""
+    """Run seed after seed until the fuel is gone. `cursor` holds the seed's place, and
+    if it began.
+    """
     while cursor[0] < len(seeds) and fuel > 0:
         k = cursor[0]
         if not cursor[1]:
@@ -108,7 +110,9 @@ def _run_seeds(
 
 
 class Compiled(Execution):
-    """World, agent and loop are one piece of machine code, which goes from seed to seed by itself."""
+    """World, agent and loop are one piece of machine code, which goes from seed to seed
+    by itself.
+    """
 
     def __init__(self, problem: Problem, experiment: Experiment, group: Group) -> None:
         super().__init__(problem, experiment, group)
@@ -134,7 +138,7 @@ class Compiled(Execution):
 
     def run(self, seeds: Ints, report: Report) -> list[Runs]:
         count, points = len(seeds), len(self.marks)
-        logs = np.empty((count, points * (len(TALLIES) + len(self.snapshots)) * self.lanes))
+        logs: Floats = np.empty((count, points * (len(TALLIES) + len(self.snapshots)) * self.lanes))
         peaks, counts = np.empty((count, self.lanes)), np.empty((count, 3))
         if self.problem.draws:
             for k, seed in enumerate(seeds.tolist()):
@@ -171,7 +175,9 @@ class Compiled(Execution):
         self.fresh[0][:] = self.fields
 
     def _replay(self, seed: int) -> None:
-        """Compiled code does not say which line an index was wrong on. The same run in Python does."""
+        """Compiled code does not say which line an index was wrong on. The same run in
+        Python does.
+        """
         run = copy.deepcopy(self.block.root)
         run.world.seed(seed)
         run.agent.seed(seed)

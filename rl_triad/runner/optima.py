@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 
+from rl_triad.compiled import Floats
 from rl_triad.problems import Problem
 
 MAX_OUTCOMES = 200_000
@@ -36,7 +37,7 @@ def optima(problem: Problem, for_prediction_too: bool = False) -> dict[str, floa
         if problem.limit is None and mdp.ending.any():
             found["return"] = solve(mdp, objective="total").start_value
         elif problem.limit is not None and problem.limit * len(mdp.reward) <= 100 * MAX_OUTCOMES:
-            v = np.zeros(mdp.states)
+            v: Floats = np.zeros(mdp.states)
             for _ in range(problem.limit):
                 v = bellman(mdp, v, gamma=1)
             found["return"] = float(mdp.start @ v)

@@ -218,7 +218,7 @@ def _experiment(problem: Problem, episodes: Any, steps: Any, points: Any) -> Exp
     # Someone else's environment may behave differently in another release of Gymnasium.
     digest = fingerprint(problem.digest, problem.model is None and gym.__version__)
     x = [amount * k // points for k in range(1, points + 1)]
-    return Experiment(problem=problem.name, digest=digest, unit=unit, x=x)  # type: ignore[arg-type]
+    return Experiment(problem=problem.name, digest=digest, unit=unit, x=x)
 
 
 def _check_seeds(seeds: Any) -> Any:

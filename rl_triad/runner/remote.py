@@ -1,4 +1,6 @@
-"""What another process runs, on this machine or another. All that it needs travels with the task."""
+"""What another process runs, on this machine or another. All that it needs travels with
+the task.
+"""
 
 import contextlib
 import os
@@ -7,13 +9,13 @@ import signal
 import threading
 import time
 from functools import lru_cache
-from typing import Any
 
 import cloudpickle
 
 from rl_triad.compiled import Ints
+from rl_triad.problems import Problem
 from rl_triad.problems.plugins import describe_failure
-from rl_triad.results.records import Runs
+from rl_triad.results.records import Experiment, Runs
 from rl_triad.runner.execution import PYTHON_WORK, Compiled, prepare, timed
 from rl_triad.runner.plan import Group, Plan, code_digest
 
@@ -27,7 +29,7 @@ def pack_group(group: Group) -> bytes:
 
 
 @lru_cache(maxsize=2)
-def _unpack(context: bytes) -> Any:
+def _unpack(context: bytes) -> tuple[Problem, Experiment]:
     digest, problem, experiment = pickle.loads(context)
     if digest != code_digest():
         raise ValueError(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,11 @@ def checked(name: str, check: Callable[[Any], T], value: Any) -> T:
 def number(value: Any) -> float:
     if isinstance(value, list | range | Call):
         raise ValueError("takes one value; to try several, give a list to rl_triad.sweep")
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not -1e300 < cast(float, value) < 1e300
+    ):
         raise ValueError(f"must be a finite number, not {value!r:.60}")
     return float(value)
 

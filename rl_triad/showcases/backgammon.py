@@ -51,7 +51,7 @@ class Backgammon(Dynamics):
     low: ClassVar = (0.0,) * INPUTS
     high: ClassVar = (7.5,) * INPUTS
     gamma: ClassVar = 1.0
-    features: ClassVar = MLP(40, activation="sigmoid", output="sigmoid", rescale=False)
+    features: ClassVar = MLP(hidden=40, activation="sigmoid", output="sigmoid", rescale=False)
 
     plays_random: Flag
     rules: Rules

@@ -126,7 +126,9 @@ class Keepaway(Dynamics):
 
 
 def hand_coded(observation: Any) -> int:
-    """The benchmark's own policy: hold until a taker is near, then pass to a teammate who is open."""
+    """The benchmark's own policy: hold until a taker is near, then pass to a teammate
+    who is open.
+    """
     scores = [4 * observation[9 + k] + observation[11 + k] for k in range(2)]
     if observation[3] > 5 or max(scores) <= 90:
         return HOLD

@@ -160,5 +160,8 @@ def test_a_mistake_gets_one_message_and_status_two(cli, arguments, cause):
 
 
 def test_help_loads_nothing_heavy(python):
-    code = "import sys; from rl_triad.cli import main; main(['--help']); print({'numba', 'scipy', 'matplotlib', 'pydantic'} & set(sys.modules))"
+    code = (
+        "import sys; from rl_triad.cli import main; main(['--help']); print({'numba', 'scipy',"
+        " 'matplotlib', 'pydantic'} & set(sys.modules))"
+    )
     assert python("-c", code).endswith("set()")

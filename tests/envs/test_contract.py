@@ -117,5 +117,8 @@ def test_a_vector_reset_is_not_experience():
 
 
 def test_importing_is_light(python):
-    code = "import sys, gymnasium as gym; e = gym.make('rl_triad:rl_triad/Howard-v0'); e.reset(); e.step(0); print({'numba', 'matplotlib', 'scipy'} & set(sys.modules))"
+    code = (
+        "import sys, gymnasium as gym; e = gym.make('rl_triad:rl_triad/Howard-v0'); e.reset();"
+        " e.step(0); print({'numba', 'matplotlib', 'scipy'} & set(sys.modules))"
+    )
     assert python("-c", code) == "set()"

@@ -56,7 +56,10 @@ class Mine:
 
 def test_changed_code_or_a_changed_problem_is_never_mixed_in(tmp_path, python):
     def run(setting):
-        code = f"import rl_triad as rt; print(rt.run('m.csv', 'my.py:Mine(unused={setting})', steps=4, seeds=2, out='r').summary()[0]['mean'])"
+        code = (
+            f"import rl_triad as rt; print(rt.run('m.csv', 'my.py:Mine(unused={setting})', steps=4,"
+            " seeds=2, out='r').summary()[0]['mean'])"
+        )
         return float(python("-B", "-c", code, PYTHONHASHSEED=str(setting)))
 
     (tmp_path / "my.py").write_text(AGENT.format("a"))

@@ -75,7 +75,10 @@ def test_settings_are_frozen_copies():
         agent.alpha = 1
 
 
-WORDS = "Sarsa TD MonteCarlo ( ) [ ] , = alpha lam features target initial n Tiles Decay MLP powers 0 1 .5 - ** / 1e999 'x' None True 99999999999999999999"
+WORDS = (
+    "Sarsa TD MonteCarlo ( ) [ ] , = alpha lam features target initial n Tiles Decay MLP "
+    "powers 0 1 .5 - ** / 1e999 'x' None True 99999999999999999999"
+)
 
 
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=14).map("".join) | st.text(max_size=30))
