@@ -15,9 +15,8 @@ class PlainTD:
         self.features = np.eye(mdp.states) if mdp.features is None else mdp.features
         self.behavior = mdp.policy(mdp.behavior)
         self.target = self.behavior if mdp.target is None else mdp.policy(mdp.target)
-        self.weights = np.zeros(self.features.shape[1]) + (
-            0 if mdp.initial is None else mdp.initial
-        )
+        initial = 0 if mdp.initial is None else mdp.initial
+        self.weights = initial + np.zeros(self.features.shape[1])
 
     def v(self, state):
         return self.weights @ self.features[state]

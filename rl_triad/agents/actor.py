@@ -4,16 +4,7 @@ import math
 from typing import Any, ClassVar
 
 from rl_triad.approximation.observations import Sight
-from rl_triad.compiled import (
-    AGENT,
-    Flag,
-    Flags,
-    Rng,
-    kernel,
-    record,
-    reseed,
-    select,
-)
+from rl_triad.compiled import AGENT, Flag, Flags, Rng, kernel, record, reseed, select
 
 
 @record

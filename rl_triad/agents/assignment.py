@@ -96,11 +96,8 @@ class Assignment:
 
     @cached_property
     def initial(self) -> Floats:
-        inherits = self.problem.default("initial") is not None and self.width in (
-            None,
-            self.actions,
-        )
-        defaults = self.problem.defaults if inherits else None
+        fits = self.width in (None, self.actions) and self.problem.default("initial") is not None
+        defaults = self.problem.defaults if fits else None
         own = self.setting("initial"), self.coding.shape, defaults, self.setting("features")
         return starting_weights(*own, self.of_actions)
 
@@ -155,19 +152,19 @@ class Assignment:
         return fingerprint(self.target, self.behavior, self.of_actions)
 
     def chain(self, needed_by: str) -> "Chain":
-        """The target's chain under the behaviour's distribution. For control, the
-        behaviour's own.
-        """
+        """The target's chain (for control, the behaviour's) under the behaviour's distribution."""
         from rl_triad.analysis.task import Chain
 
         mdp = self.finite_model(needed_by)
         if self.behavior is None:
             raise ValueError(f"{needed_by} needs a fixed behavior policy")
-        policies = self.behavior if self.target is None else self.target, self.behavior
-        return self.problem.remember(
-            self.chain_key,
-            lambda: Chain(mdp, *map(mdp.policy, policies), self.of_actions, self.problem.limit),  # type: ignore[call-arg, arg-type]
-        )
+        target = self.behavior if self.target is None else self.target
+
+        def make() -> Chain:
+            policies = mdp.policy(target), mdp.policy(self.behavior)
+            return Chain(mdp, *policies, self.of_actions, self.problem.limit)
+
+        return self.problem.remember(self.chain_key, make)
 
     def _policy(self, policy: Any, name: str) -> Floats | None:
         if policy is None:

@@ -104,9 +104,7 @@ class Traced(Settings):
 
 
 class Expectable(Settings):
-    """With `expected`, each step makes the mean of all the updates that the behaviour
-    could meet.
-    """
+    """With `expected`, each step is the mean of all the updates that the behaviour could make."""
 
     expected: Switch = False
 

@@ -13,11 +13,10 @@ from rl_triad.compiled import Floats, Rng, blank, kernel, larger_magnitude
 
 
 class DoubleQLearning(ActionValueAgent):
-    """Two estimates: one picks the best next action and the other values it, so noise is not taken
-    for merit. It acts on their mean.
+    """Two estimates: one picks the next action and the other values it, so noise is not merit.
 
-    By a coin toss: Δq₁ = α(R + γq₂(S′, argmax q₁(S′, ·)) − q₁(S, A)), or the same with 1 and 2
-    swapped.
+    By a coin toss, Δq₁ = α(R + γq₂(S′, argmax q₁(S′, ·)) − q₁(S, A)), or the same with 1 and 2
+    swapped. It acts on their mean.
     """
 
     unused: ClassVar = ("target",)

@@ -26,8 +26,7 @@ class DQN(ActionValueAgent):
     `replay` learns from a `batch` drawn from the last `capacity` transitions, once there are
     `warmup` of them. A `target_network` values next states, and is renewed every `target_period`
     steps. `double` has the learning network pick the next action. `n` rewards come before the
-    estimate. Each step makes one update on the squared error or, with `huber`, on errors clipped to
-    ±1.
+    estimate. Each step makes one update, on the squared error or on its `huber` form.
     """
 
     unused: ClassVar = ("target",)
@@ -43,11 +42,10 @@ class DQN(ActionValueAgent):
     target_period: Count = 1000
 
     def defaults(self, problem: Problem) -> dict[str, Any]:
+        is_scale_free = self.optimizer in (None, "adam", "rmsprop")
         return {
             "features": MLP(),
-            "alpha": Decay(start=0.008, power=0.5, scale=1000)
-            if self.optimizer in (None, "adam", "rmsprop")
-            else None,
+            "alpha": Decay(start=0.008, power=0.5, scale=1000) if is_scale_free else None,
             "epsilon": Decay(start=1.0, power=1.0, floor=0.1, scale=3000),
             "gamma": min(problem.default("gamma") or 0.99, 0.99),
         }
@@ -84,7 +82,8 @@ class DQNRule(Rule):
     replay: Flag
     has_target: Flag
     double: Flag
-    largest_error: float
+    huber: float
+    """The size that errors are clipped to."""
     batch: Fixed
     n: int
     warmup: int
@@ -123,10 +122,8 @@ class DQNRule(Rule):
         for k in range(self.batch):
             action = memory.action[self.first[k]]
             target = self.rewards[k] + self.discounts[k] * q.output(after + k, self.next_action[k])
-            delta = target - q.output(now + k, action)
-            q.blame(
-                now + k, action, clip(delta, -self.largest_error, self.largest_error) / self.batch
-            )
+            delta = clip(target - q.output(now + k, action), -self.huber, self.huber)
+            q.blame(now + k, action, delta / self.batch)
         q.step(t.alpha, q.backward(self.inputs, now, self.batch))
 
     def gather(self, k: int, step: int) -> None:
@@ -140,12 +137,8 @@ class DQNRule(Rule):
             last = last + 1 if last + 1 < memory.capacity else 0
             reward += discount * memory.reward[last]
             discount *= memory.discount[last]
-        self.first[k], self.last[k], self.rewards[k], self.discounts[k] = (
-            first,
-            last,
-            reward,
-            discount,
-        )
+        self.first[k], self.last[k] = first, last
+        self.rewards[k], self.discounts[k] = reward, discount
         start, stop = k * coder.size, (k + 1) * coder.size
         coder.write(memory.sights.get(2 * first), self.inputs[start:stop])
         coder.write(memory.sights.get(2 * last + 1), self.next_inputs[start:stop])
@@ -153,6 +146,5 @@ class DQNRule(Rule):
     def pick_next_actions(self, first_row: int) -> None:
         for k in range(self.batch):
             sight = self.memory.sights.sight(2 * self.last[k] + 1, 0)
-            self.next_action[k] = first_largest(
-                self.q.outputs(first_row + k), self.q.actions, sight
-            )
+            values = self.q.outputs(first_row + k)
+            self.next_action[k] = first_largest(values, self.q.actions, sight)

@@ -1,6 +1,4 @@
-"""Expected updates. They ignore the transition that was sampled, so every seed gives
-the same run.
-"""
+"""Expected updates. They ignore the sampled transition, so every seed gives the same run."""
 
 from __future__ import annotations
 
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rl_triad.agents.actor import Also, Rule, Step
+from rl_triad.agents.memory import EARLIER, LATER
 from rl_triad.approximation.observations import Sight
 from rl_triad.approximation.vectors import Dense
 from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, constant, kernel
@@ -82,9 +81,7 @@ class MeanRule(Rule):
 
 
 def enumerated(parts: Parts, rule: Any) -> Rule:
-    """By showing the rule itself every transition, for updates that are not linear in
-    the weights.
-    """
+    """By showing the rule every transition, for updates that are not linear in the weights."""
     if np.any(parts.lam):
         raise ValueError("expected=True with action values or non-linear features needs lam = 0")
     chain = parts.chain("expected=True")
@@ -128,10 +125,8 @@ class EveryTransition(Rule):
 
     def learn(self, t: Step) -> None:
         for k in range(len(self.row)):
-            now, after = (
-                self.sight(self.row[k] // self.actions, 2),
-                self.sight(self.next_state[k], 3),
-            )
+            now = self.sight(self.row[k] // self.actions, EARLIER)
+            after = self.sight(self.next_state[k], LATER)
             action, ends = self.row[k] % self.actions, self.discount[k] == 0.0
             self.share[0] = self.shares[k]
             self.rule.learn(

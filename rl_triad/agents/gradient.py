@@ -65,9 +65,7 @@ class GTD2Rule(GradientRule):
 
 
 class ProximalGTD2(GradientAgent):
-    """Mirror-prox GTD2: it takes the directions found after a plain trial step (Liu et
-    al. 2015).
-    """
+    """Mirror-prox GTD2: it takes the directions found after a trial step (Liu et al. 2015)."""
 
     def defaults(self, problem: Any) -> dict[str, Any]:
         return {"share": 0.01}  # Using each sample twice adds a bias in proportion to α.

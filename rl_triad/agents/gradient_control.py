@@ -66,10 +66,8 @@ class GQRule(Rule):
         q, h, decay = self.q, self.h, t.gamma * t.lam * t.rho
         delta = t.reward + t.next_gamma * self.policy.expected(q, t.next) - q.value(t.now, t.action)
         x = h.gradient(t.now, t.action)
-        z, y = (
-            self.trace.advance(decay, q.gradient(t.now, t.action)),
-            self.h_trace.advance(decay, x),
-        )
+        z = self.trace.advance(decay, q.gradient(t.now, t.action))
+        y = self.h_trace.advance(decay, x)
         next_x = MeanGradient(q, t.next, self.policy.probabilities(t.next))
         correction = t.next_gamma * (1.0 - t.next_lam) * h.dot(y) * next_x
         if self.shrinks:

@@ -1,6 +1,4 @@
-"""Least-squares methods: no step size and no divergence, for a cost in the square of
-the weights.
-"""
+"""Least-squares methods: no step size and no divergence, at a quadratic cost."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -21,13 +19,9 @@ def _few_features(problem: Problem) -> dict[str, Any]:
     dimensions = getattr(problem.observations, "dimensions", 0)
     if not dimensions:
         return {}
-    return {
-        "features": Tiles(tilings=4, tiles=5)
-        if dimensions <= 2
-        else Tiles(tilings=2, tiles=2)
-        if dimensions <= 4
-        else Fourier(order=1)
-    }
+    if dimensions > 4:
+        return {"features": Fourier(order=1)}
+    return {"features": Tiles(tilings=4, tiles=5) if dimensions <= 2 else Tiles(tilings=2, tiles=2)}
 
 
 class LSTD(Expectable, Traced, PredictionAgent):
@@ -65,9 +59,10 @@ class LSTDRule(Rule):
 class LSPI(ActionValueAgent):
     """Least-squares policy iteration on remembered transitions (Lagoudakis & Parr 2003).
 
-    Every `period` steps (by default, whenever there is a quarter more data): solve A = Σx(x −
-    γ′x̄′)ᵀ + εI, b = ΣRx for the greedy policy, and repeat
-    until the weights settle or `iterations` times, since it can cycle.
+    A = Σx(x − γ′x̄′)ᵀ + εI, b = ΣRx, w = A⁻¹b, where x̄′ is for the greedy policy.
+
+    That is repeated until the weights settle or, since it can cycle, `iterations` times. It is done
+    every `period` steps or, by default, whenever there is a quarter more data.
     """
 
     unused: ClassVar = ("alpha", "optimizer")

@@ -33,10 +33,9 @@ class MonteCarlo(ActionValueAgent):
 
     By default it predicts if there is a `target`, or the problem is one for prediction. With no
     `alpha`, a table keeps exact averages. Control is on-policy and ε-soft; with `off_policy`, or a
-    fixed `behavior`, it learns the greedy policy by importance `sampling`, "weighted" or
-    "ordinary".
-    With `exploring_starts` it acts greedily after a random first action, and our finite problems
-    start anywhere. An episode that is truncated, or reaches `cutoff` steps, is completed with the
+    fixed `behavior`, it learns the greedy policy by "weighted" or "ordinary" `sampling`. With
+    `exploring_starts` it acts greedily after a random first action, and our finite problems start
+    anywhere. An episode that is truncated, or reaches `cutoff` steps, is completed with the
     estimated value of where it stopped.
     """
 

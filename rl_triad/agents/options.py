@@ -25,8 +25,10 @@ def _check_options(value: Any) -> Any:
 
 
 class OptionAgent(ActionValueAgent):
-    """`options` is "doorways", or a tuple of subgoals and `Option`s. With `primitives`, each action
-    is an option too. The weights are (state, option), primitives first."""
+    """`options` is "doorways", or a tuple of subgoals and `Option`s.
+
+    With `primitives`, each action is an option too. Weights are (state, option), primitives first.
+    """
 
     unused: ClassVar = ("target", "behavior", "ucb")
     needs_linear: ClassVar = True
@@ -50,11 +52,8 @@ class OptionAgent(ActionValueAgent):
                 found += options.doorway_options(mdp)
             else:
                 for item in self.options:
-                    found += (
-                        [item]
-                        if isinstance(item, options.Option)
-                        else options.subgoal_options(mdp, [item])
-                    )
+                    is_option = isinstance(item, options.Option)
+                    found += [item] if is_option else options.subgoal_options(mdp, [item])
             found = [option.on(mdp) for option in found]
             stranded = ~np.any([option.start for option in found] + [mdp.terminal], axis=0)
             if stranded.any():

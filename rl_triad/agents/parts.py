@@ -116,9 +116,7 @@ class Parts(Assignment):
         return self._approximator(coder, 1, np.zeros(self.size // self.actions))
 
     def trace(self, of: Any = None) -> Any:
-        """An eligibility trace for any use, shaped like the weights or like the
-        approximator `of`.
-        """
+        """An eligibility trace for any use, shaped like the weights or the approximator `of`."""
         return self.vector(of, self._replaces) if np.any(self.lam) else NoTrace()
 
     def vector(self, of: Any = None, replaces: bool = False) -> Any:
@@ -198,11 +196,9 @@ class Parts(Assignment):
     def state_values(self) -> Any:
         if not self.of_actions:
             return self.values
-        return (
-            BestValue(self.values)
-            if self.target is None
-            else PolicyValue(self.values, self.target_policy)
-        )
+        if self.target is None:
+            return BestValue(self.values)
+        return PolicyValue(self.values, self.target_policy)
 
     def _fixed(self, policy: Floats) -> Any:
         kind = TablePolicy if policy.ndim == 2 else SamePolicy
@@ -218,23 +214,23 @@ class Parts(Assignment):
             raise ValueError("counting visits needs a table, tiles or a feature matrix")
 
     def _approximator(self, coder: Any, width: int, initial: Floats, batch: int = 0) -> Any:
-        features, made = self.features, None
+        features = self.features
+        made: Any
         if isinstance(features, MLP):
             store = self._optimized(NetworkWeights(initial.astype(np.float32), 0.0))
             is_random = self.agent.initial is None or self.values is not None
             self._networks.append(made := features.network(coder, width, store, is_random, batch))
         elif isinstance(features, Spiral):
-            made = features.approximator(coder, self._optimized(_stored(initial)))  # type: ignore[assignment]
+            made = features.approximator(coder, self._optimized(_stored(initial)))
         elif self._suits_greedy_table(coder):
             table = initial.reshape(-1, width)
             best = table.max(1)
             chosen = np.where((table == best[:, None]).sum(1) > 1, -1, table.argmax(1))
-            made = GreedyTable(coder, width, np.zeros(width), _stored(initial), best, chosen)  # type: ignore[assignment]
-        approximator = made or Linear(
-            coder, width, np.zeros(width), self._optimized(_stored(initial))
-        )
-        self.values = self.values or approximator
-        return approximator
+            made = GreedyTable(coder, width, np.zeros(width), _stored(initial), best, chosen)
+        else:
+            made = Linear(coder, width, np.zeros(width), self._optimized(_stored(initial)))
+        self.values = self.values or made
+        return made
 
     def _suits_greedy_table(self, coder: Any) -> bool:
         is_table = (

@@ -29,8 +29,10 @@ def score(theta: Any, policy: Any, sight: Sight, action: int) -> Vector:
 
 
 class PolicyAgent(Agent):
-    """The true gradient weights step t by γᵗ, so that long episodes teach almost nothing. That is
-    done if `discount_steps` or, by default, if `alpha` is given and episodes end."""
+    """The true gradient weights step t by γᵗ, so that long episodes teach almost nothing.
+
+    That is done if `discount_steps` or, by default, if `alpha` is given and episodes end.
+    """
 
     unused: ClassVar = ("target", "behavior")
 
@@ -70,15 +72,9 @@ class Reinforce(PolicyAgent):
                 f"Reinforce needs episodes, and {parts.problem.name} has none; use ActorCritic"
             )
         cutoff = self.cutoff or 1000
-        common = self.common(parts)
-        return ReinforceRule(
-            *common,
-            self.baseline,
-            self.alpha is None,
-            self.eta,
-            parts.experience(cutoff),
-            blank(cutoff),
-        )
+        common, episode = self.common(parts), parts.experience(cutoff)
+        normalises = self.alpha is None
+        return ReinforceRule(*common, self.baseline, normalises, self.eta, episode, blank(cutoff))
 
 
 @kernel
@@ -120,9 +116,8 @@ class ReinforceRule(Rule):
             self.updates += 1
             self.mean_square += (merit**2 - self.mean_square) / min(self.updates, 1000)
             alpha /= math.sqrt(self.mean_square)
-        self.theta.step(
-            alpha, self.importance * merit * score(self.theta, self.policy, now, action)
-        )
+        x = score(self.theta, self.policy, now, action)
+        self.theta.step(alpha, self.importance * merit * x)
 
 
 class ActorCritic(PolicyAgent):
@@ -143,18 +138,14 @@ class ActorCritic(PolicyAgent):
         if averages and self.gamma is not None:
             raise ValueError("average reward has no discount; leave gamma unset")
         # A step in θ is in proportion to the rewards, but what it does to the policy is not.
-        rewards = (
-            1.0
-            if problem.mdp is None
-            else max(1.0, float(np.median(np.abs(problem.mdp.mean_reward))))
-        )
-        chosen = {"average_reward": averages, "share": 0.05 / rewards}
+        typical = 0.0 if problem.mdp is None else float(np.median(np.abs(problem.mdp.mean_reward)))
+        chosen = {"average_reward": averages, "share": 0.05 / max(1.0, typical)}
         return super().defaults(problem) | chosen | ({"gamma": 1.0} if averages else {})
 
     def rule(self, parts: Parts) -> Rule:
-        common = self.common(parts)
-        traces = map(parts.trace, common[:2])
-        return ActorCriticRule(*common, *traces, self.eta, parts.setting("average_reward"))  # type: ignore[call-arg]
+        common = theta, critic, _, _ = self.common(parts)
+        traces = parts.trace(theta), parts.trace(critic)
+        return ActorCriticRule(*common, *traces, self.eta, parts.setting("average_reward"))
 
 
 @kernel
@@ -176,9 +167,8 @@ class ActorCriticRule(Rule):
             self.average_reward += 0.1 * self.eta * t.alpha * delta
         if self.discounts:
             self.importance = 1.0 if t.first else self.importance * t.gamma
-        z = self.trace.advance(
-            decay, self.importance * score(self.theta, self.policy, t.now, t.action)
-        )
+        x = score(self.theta, self.policy, t.now, t.action)
+        z = self.trace.advance(decay, self.importance * x)
         self.theta.step(t.alpha, delta * z)
         y = self.critic_trace.advance(decay, self.critic.gradient(t.now))
         self.critic.step(self.eta * t.alpha, delta * y)

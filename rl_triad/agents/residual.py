@@ -43,11 +43,8 @@ class NaiveResidualRule(Rule):
     w: Any
 
     def learn(self, t: Step) -> None:
-        w = self.w
-        w.step(
-            t.alpha,
-            t.rho * td_error(w, t) * (w.gradient(t.now) - t.next_gamma * w.gradient(t.next)),
-        )
+        x, next_x = self.w.gradient(t.now), self.w.gradient(t.next)
+        self.w.step(t.alpha, t.rho * td_error(self.w, t) * (x - t.next_gamma * next_x))
 
 
 @kernel

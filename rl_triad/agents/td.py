@@ -153,10 +153,8 @@ class VTraceRule(Rule):
     last_rho: float = 0.0
 
     def learn(self, t: Step) -> None:
-        delta = td_error(self.w, t)
-        z = self.trace.advance(
-            t.gamma * t.lam * min(self.c_bar, self.last_rho), self.w.gradient(t.now)
-        )
+        delta, x = td_error(self.w, t), self.w.gradient(t.now)
+        z = self.trace.advance(t.gamma * t.lam * min(self.c_bar, self.last_rho), x)
         self.w.step(t.alpha, min(self.rho_bar, t.rho) * delta * z)
         self.last_rho = t.rho
 

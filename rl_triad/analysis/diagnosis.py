@@ -193,9 +193,7 @@ class Diagnosis(Mapping[str, Stability]):
 
     @cached_property
     def without(self) -> dict[str, bool]:
-        """Whether TD is stable once each leg is removed: by a table, by λ = 1, by following the
-        target.
-        """
+        """Whether TD is stable with each leg removed: by a table, by λ = 1, or on-policy."""
         task, chain = self.task, self.task.chain
         states = len(chain.visited)
         # Too large to check, the first two are stable by theorem wherever the values are finite.
@@ -203,14 +201,15 @@ class Diagnosis(Mapping[str, Stability]):
         on_policy = dataclasses.replace(chain, behavior=chain.target)
         kept = np.searchsorted(chain.visited, on_policy.visited)
         followed = Task(on_policy, task.X[kept], task.gamma[kept], task.lam[kept])
-        table = dataclasses.replace(task, X=np.eye(states)) if states <= 500 else None
+        with_table = by_theorem
+        if states <= 500:
+            table = dataclasses.replace(task, X=np.eye(states))
+            with_table = self._stability("TD", table, np.zeros(states)).stable
+        following = not followed.C.any() or self._stability("TD", followed, self.initial).stable
         return {
-            "function approximation": by_theorem
-            if table is None
-            else self._stability("TD", table, np.zeros(states)).stable,
+            "function approximation": with_table,
             "bootstrapping": self.td_at(lam=1.0).stable if self._is_cheap else by_theorem,
-            "off-policy": not followed.C.any()
-            or self._stability("TD", followed, self.initial).stable,
+            "off-policy": following,
         }
 
     @property
@@ -244,9 +243,7 @@ class Diagnosis(Mapping[str, Stability]):
 
     @cached_property
     def error_bound(self) -> float | None:
-        """Tsitsiklis and Van Roy's bound on TD's RMSVE, which holds on-policy with one
-        γ below 1.
-        """
+        """Tsitsiklis and Van Roy's bound on TD's RMSVE, for on-policy data and one γ below 1."""
         task = self.task
         gamma, lam = task.gamma[0], task.lam[0]
         is_plain = not (np.ptp(task.gamma) or np.ptp(task.lam)) and task.chain.limit is None

@@ -18,9 +18,7 @@ MAX_STATES = 3000
 
 @kernel
 class GreedyValue(Gauge):
-    """The start's value under the first best actions, and NaN if γ is 1 and they may
-    never finish.
-    """
+    """The start's value under the first best actions; NaN if γ is 1 and they may never finish."""
 
     actions: Fixed
     masked: Flag

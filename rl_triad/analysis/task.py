@@ -85,9 +85,7 @@ class Chain:
         return self.discounted_sum(self.P, self.spread(gamma), self.r, self.ends)
 
     def feature_matrix(self, features: Any) -> Any:
-        """X, sparse if most of it is 0, with its columns in the order of a learner's flattened
-        weights.
-        """
+        """X, sparse if mostly 0, with its columns in the order of a learner's flat weights."""
         if features is None or isinstance(features, Features):
             features = (features or Table()).matrix(self.mdp.states)
         if features.ndim == 3:

@@ -66,15 +66,13 @@ def _remarks(report: Diagnosis, scans: bool) -> list[str]:
     else:
         remarks.append(
             f"The emphatic follow-on trace has infinite variance (its second moment grows "
-            f"{report.followon_growth:.3g}-fold a step), so sampled ETD may be "
-            "unusable, and so may "
-            "Monte Carlo and λ near 1."
+            f"{report.followon_growth:.3g}-fold a step), so sampled ETD may be unusable, and so "
+            "may Monte Carlo and λ near 1."
         )
     if not report.trace_variance_is_finite:
         remarks.append(
-            "At this λ, eligibility traces that multiply ratios have infinite "
-            "variance: sampled runs "
-            "can blow up although their expected updates are stable."
+            "At this λ, eligibility traces that multiply ratios have infinite variance: sampled "
+            "runs can blow up although their expected updates are stable."
         )
     remarks.append("All of this is about expected updates. Sampled ones need smaller steps.")
     return remarks

@@ -62,9 +62,7 @@ class Linear(Stored):
         return self.gradient(sight, action).dot(self.store)
 
     def gradient(self, sight: Sight, action: int = 0) -> Vector:
-        _ = self.scratch[
-            action
-        ]  # Refuses a wrong action where indices are checked, and else is free.
+        _ = self.scratch[action]  # Refuses a wrong action where indices are checked.
         return FeatureVector(self.coder, sight.code, action)
 
     def dot(self, vector: Vector) -> float:

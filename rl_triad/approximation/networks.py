@@ -10,18 +10,7 @@ from rl_triad.approximation.layers import ACTIVATIONS, Layer, Stack
 from rl_triad.approximation.linear import Stored
 from rl_triad.approximation.observations import Observations, Sight, States
 from rl_triad.approximation.vectors import Dense, Vector
-from rl_triad.compiled import (
-    PANEL,
-    Fixed,
-    Flag,
-    Floats,
-    Ints,
-    Rng,
-    blank,
-    constant,
-    kernel,
-    record,
-)
+from rl_triad.compiled import PANEL, Fixed, Flag, Floats, Ints, Rng, blank, constant, kernel, record
 from rl_triad.settings import checks
 from rl_triad.settings.fields import Check, Switch
 

@@ -20,9 +20,8 @@ class Decay(Part):
     """max(`floor`, `start` × n^−`power`) at the n-th step, episode or visit, counting from 1.
 
     With a `scale`, n grows by 1 for every `scale` of them, which delays the fall. Visits are
-    counted
-    for each weight when this is a step size, and for each state when it is ε or a temperature.
-    Robbins and Monro's conditions hold for ½ < `power` ≤ 1.
+    counted for each weight when this is a step size, and for each state when it is ε or a
+    temperature. Robbins and Monro's conditions hold for ½ < `power` ≤ 1.
     """
 
     positional: ClassVar = ("start", "power", "by")

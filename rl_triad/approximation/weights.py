@@ -183,11 +183,8 @@ class Adam(Gathering):
         self.mean_weight = 0.9 * self.mean_weight + 0.1
         self.square_weight = 0.999 * self.square_weight + 0.001
         pending, means, squares = self.pending, self.means, self.squares
-        rate, unbias = (
-            like(pending, alpha / self.mean_weight),
-            like(pending, 1 / self.square_weight),
-        )
-        epsilon = like(pending, EPSILON)
+        rate, epsilon = like(pending, alpha / self.mean_weight), like(pending, EPSILON)
+        unbias = like(pending, 1 / self.square_weight)
         for i in range(len(pending)):
             g = pending[i]
             mean = flushed(like(pending, 0.9) * means[i] + like(pending, 0.1) * g)

@@ -9,6 +9,9 @@ from cyclopts import Parameter
 from rl_triad.cli.output import Json, complain, show, show_json
 
 Out = Annotated[Path, Parameter(name=("--out", "-o"))]
+Folder = Annotated[Path, Parameter(help="A results folder.")]
+Metric = Annotated[str | None, Parameter(help="Which one; by default the most telling.")]
+Window = Annotated[float, Parameter(help="The share of checkpoints that is final; 0.1 by default.")]
 Score = Literal["auc", "final"]
 MAX_ROWS = 40
 
@@ -71,8 +74,8 @@ def run(
     if plot:
         figure_format(plot)
     if is_study(problem):
-        changes = {"agents": agent, "episodes": episodes, "steps": steps, "seeds": seeds}
-        changes |= {"points": points, "metrics": metrics}  # type: ignore[dict-item]
+        budget = {"episodes": episodes, "steps": steps, "seeds": seeds, "points": points}
+        changes = {"agents": agent, "metrics": metrics, **budget}
         sessions = read_study(problem, out, workers, shard, changes)
     else:
         if shard and not out:
@@ -107,11 +110,11 @@ def run(
 
 
 def summary(
-    folder: Path,
+    folder: Folder,
     /,
     *,
-    metric: str | None = None,
-    window: float = 0.1,
+    metric: Metric = None,
+    window: Window = 0.1,
     best: bool = False,
     all: bool = False,
     score: Score = "auc",
@@ -122,12 +125,6 @@ def summary(
 
     Parameters
     ----------
-    folder
-        A results folder.
-    metric
-        Which one; by default the most telling.
-    window
-        The share of checkpoints that counts as final; 0.1 by default.
     best
         Show the best setting of each agent, as is done unasked past 40 settings.
     all
@@ -145,11 +142,11 @@ def summary(
 
 
 def plot(
-    folder: Path,
+    folder: Folder,
     /,
     *,
     out: Out = Path("plot.png"),
-    metric: str | None = None,
+    metric: Metric = None,
     kind: Literal["curves", "sensitivity", "spread"] | None = None,
     x: str | None = None,
     by: str | None = None,
@@ -164,12 +161,8 @@ def plot(
 
     Parameters
     ----------
-    folder
-        A results folder.
     out
         A .png, .svg or .pdf file; plot.png by default.
-    metric
-        Which one; by default the most telling.
     kind
         Learning curves (the default), sensitivity to a setting, or the spread over seeds.
     x
@@ -189,71 +182,57 @@ def plot(
     style
         Slides have larger type.
     """
+    from rl_triad.results import load
+
     options = {"x": x, "by": by, "band": band, "smooth": smooth, "score": score, "log": log}
     given = {k: v for k, v in (options | {"every_setting": all}).items() if v is not None}
-    results = _load(folder)
-    for note in results.notes:
-        complain(f"note: {note}")
-    results.plot(metric, out, kind=kind, style=style, **given)
+    load(folder).plot(metric, out, kind=kind, style=style, **given)
     show(f"wrote {out}")
 
 
 def compare(
-    folder: Path,
+    folder: Folder,
     /,
     *,
-    metric: str | None = None,
+    metric: Metric = None,
     baseline: str | None = None,
     score: Score = "auc",
-    window: float = 0.1,
+    window: Window = 0.1,
     json: Json = False,
 ) -> None:
     """Tell which differences between agents are real.
 
     Parameters
     ----------
-    folder
-        A results folder.
-    metric
-        Which one; by default the most telling.
     baseline
         Compare all to this label, rather than each to each.
     score
         The mean over all checkpoints (the default), or the final ones.
-    window
-        The share of checkpoints that counts as final; 0.1 by default.
     """
     _show_tables([r.compare(metric, baseline, score, window) for r in _load_all(folder)], json)
 
 
-def export(folder: Path, /, *, out: Out = Path("runs.csv")) -> None:
+def export(folder: Folder, /, *, out: Out = Path("runs.csv")) -> None:
     """Write stored results as CSV, a row for each run and checkpoint.
 
     Parameters
     ----------
-    folder
-        A results folder.
     out
         The file to write; runs.csv by default.
     """
-    results = _load(folder)
-    for note in results.notes:
-        complain(f"note: {note}")
-    results.to_csv(out)
-    show(f"wrote {out}")
-
-
-def _load(folder: Path) -> Any:
     from rl_triad.results import load
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return load(folder)
+    load(folder).to_csv(out)
+    show(f"wrote {out}")
 
 
 def _load_all(folder: Path) -> list[Any]:
     """A study of several problems has a folder for each."""
+    from rl_triad.results import load
+
     inner = [] if (folder / "studies").exists() else sorted(folder.glob("*/studies"))
-    return [_load(path.parent) for path in inner] or [_load(folder)]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # The tables have them.
+        return [load(path.parent) for path in inner] or [load(folder)]
 
 
 def _summary(
@@ -292,7 +271,6 @@ def _show_estimates(estimates: list[Any], json: bool) -> None:
         minutes = e.seconds / 60
         time = f"{e.seconds:.1f} s" if minutes < 2 else f"{minutes:,.0f} min"
         show(
-            f"{e.problem}: {e.settings:,} settings, {e.runs:,} runs, of which "
-            f"{e.runs_to_do:,} to do: "
-            f"about {time} on {e.workers} cores, and {e.disk_bytes / 1e6:,.1f} MB of disk"
+            f"{e.problem}: {e.settings:,} settings, {e.runs:,} runs, of which {e.runs_to_do:,} to "
+            f"do: about {time} on {e.workers} cores, and {e.disk_bytes / 1e6:,.1f} MB of disk"
         )

@@ -122,10 +122,7 @@ class Block:
                 values = [getattr(part, name) for part in parts]
                 kind, offset, detail = self._place_field(first, name, declared, values)
                 slots.append(Slot(name, kind, 0 if kind == "fixed" else offset - start, detail))
-            self._placed[id(first)] = (
-                Layout(type(first), tuple(slots), self.fields_size - start),
-                start,
-            )
+            self._placed[id(first)] = Layout(cls, tuple(slots), self.fields_size - start), start
         return self._placed[id(first)]
 
     def _place_field(
@@ -180,9 +177,8 @@ class Block:
             self._scratch_start = size
             for key, (_, arrays) in self._arrays.items():
                 first = arrays[0]
-                if (first.flags.writeable or len(arrays) > 1) and isinstance(
-                    first, Blank
-                ) == scratch:
+                is_owned = first.flags.writeable or len(arrays) > 1
+                if is_owned and isinstance(first, Blank) == scratch:
                     if id(first) not in owned:
                         content = np.stack(arrays, -1) if len(arrays) > 1 else first
                         owned[id(first)] = size, content

@@ -33,9 +33,8 @@ def _pointers(context: Any, builder: Any, sig: Any, args: Any, count: int) -> li
 def _blocks(builder: Any, total: Any, large: int, small: int, emit: Any) -> None:
     """Cover 0 to `total` with large blocks, then small ones."""
     middle = builder.mul(builder.udiv(total, I64(large)), I64(large))
-    for first, last, size in ((I64(0), middle, large), (middle, total, small))[
-        : 1 + (large > small)
-    ]:
+    spans = (I64(0), middle, large), (middle, total, small)
+    for first, last, size in spans[: 1 + (large > small)]:
         with cgutils.for_range_slice(builder, first, last, I64(size)) as (start, _):
             emit(start, size)
 

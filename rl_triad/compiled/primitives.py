@@ -60,9 +60,7 @@ def like(array: Floats, value: float) -> float:
 
 @primitive
 def flushed(value: float) -> float:
-    """`value`, or 0 if it is near single precision's subnormal range, where some
-    processors crawl.
-    """
+    """`value`, or 0 near single precision's subnormal range, where some processors crawl."""
     return 0.0 if isinstance(value, np.float32) and abs(value) < 1e-30 else value
 
 

@@ -147,9 +147,8 @@ class ContinuousEnv(ModelEnv):
         if seed is not None:
             self.dynamics = copy.deepcopy(self.model)
         self.state = self.dynamics.start(self.np_random)
-        return np.array(self.dynamics.observe(self.state), np.float32), self.dynamics.info(
-            self.state
-        )
+        observation = np.array(self.dynamics.observe(self.state), np.float32)
+        return observation, self.dynamics.info(self.state)
 
     def step(self, action: Any) -> Transition:
         try:

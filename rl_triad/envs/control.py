@@ -113,9 +113,7 @@ def _draw_arms(arms: int, rng: Rng) -> dict[str, Any]:
 
 
 def bandit(arms: int = 10) -> FiniteMDP:
-    """The testbed: each run draws the arms' means from N(0, 1), and pulls add N(0, 1)
-    (Book, 2.3).
-    """
+    """The testbed: each run draws arms' means from N(0, 1), and pulls add N(0, 1) (Book, 2.3)."""
     arms = checked("arms", whole(1, 10_000), arms)
     mdp = FiniteMDP.from_outcomes(1, arms, Outcomes(0, np.arange(arms), 0, reward_sd=1), gamma=0)
     return mdp.drawing(partial(_draw_arms, arms))
@@ -132,9 +130,7 @@ def short_corridor() -> FiniteMDP:
 def random_mdp(
     states: int = 100, actions: int = 4, successors: int = 5, ending: float = 0.0, seed: int = 0
 ) -> FiniteMDP:
-    """Random successors and probabilities, and N(0, 1) rewards. A step ends with chance
-    `ending`.
-    """
+    """Random successors and chances, and N(0, 1) rewards. A step ends with chance `ending`."""
     states, actions, successors = shape = tuple(
         checked(name, whole(1), value)
         for name, value in (("states", states), ("actions", actions), ("successors", successors))

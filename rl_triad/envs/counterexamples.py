@@ -52,8 +52,7 @@ def theta_two_theta() -> FiniteMDP:
 
 
 def tsitsiklis_van_roy(epsilon: float = 0.01) -> FiniteMDP:
-    """θ leads to 2θ, which ends with chance `epsilon`; even least squares diverges (Book, Ex.
-    11.1).
+    """θ leads to 2θ, which ends with chance `epsilon`; least squares diverges (Book, Ex. 11.1).
 
     The behaviour also goes back to θ, just often enough to visit both states equally.
     """

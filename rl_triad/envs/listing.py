@@ -12,9 +12,7 @@ END = None
 def listed(
     states: Sequence[Any], actions: Sequence[Any], rows: Iterable[tuple[Any, ...]], **details: Any
 ) -> FiniteMDP:
-    """Each row is (state, action, next state, probability, reward), and perhaps the
-    reward's s.d.
-    """
+    """Each row is (state, action, next state, probability, reward), and perhaps its s.d."""
     state_number = {name: k for k, name in enumerate(states)}
     action_number = {name: k for k, name in enumerate(actions)}
     entries = [

@@ -135,15 +135,8 @@ class Acrobot(Dynamics):
         return after, 0.0 if is_up else -1.0, is_up
 
     def observe(self, state: State) -> State:
-        upper, lower = state[0], state[1]
-        return (
-            math.cos(upper),
-            math.sin(upper),
-            math.cos(lower),
-            math.sin(lower),
-            state[2],
-            state[3],
-        )
+        a, b, upper_spin, lower_spin = state
+        return math.cos(a), math.sin(a), math.cos(b), math.sin(b), upper_spin, lower_spin
 
 
 def _near_zero(rng: Rng, reach: float) -> State:

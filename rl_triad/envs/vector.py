@@ -71,9 +71,7 @@ class Fleet:
 
 
 class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
-    """Gives what `SyncVectorEnv` gives: copy k has seed + k, and resets on the step
-    after it ends.
-    """
+    """As `SyncVectorEnv`: copy k has seed + k, and resets on the step after it ends."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 

@@ -1,5 +1,6 @@
 """You are the reinforcement learner: a problem played at the keyboard, with its dynamics hidden."""
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -30,11 +31,7 @@ def play(
     if problem.mdp is None:
         raise ValueError(f"play needs a finite problem, and {problem.name} is not one")
     steps = checks.checked("steps", checks.optional(checks.whole(1)), steps)
-    seed = (
-        int(np.random.default_rng().integers(2**32))
-        if seed is None
-        else checks.checked("seed", checks.whole(0), seed)
-    )
+    seed = checks.checked("seed", checks.whole(0), random.getrandbits(32) if seed is None else seed)
     mdp: Any = problem.for_seed(seed).mdp
     env, first_action = problem.make_env(), int(problem.action_space.start)
     number: Any = problem.observations.number  # type: ignore[union-attr]
@@ -66,10 +63,8 @@ def play(
         rewards.append(float(reward))
         state = number(env.reset()[0] if terminated or truncated else observation)
         ending = "; the episode ends" if terminated or truncated else ""
-        say(
-            f"  reward {rewards[-1]:+.4g}{ending}; {np.mean(rewards):.4g} a step "
-            f"over {len(rewards)}"
-        )
+        so_far = f"{np.mean(rewards):.4g} a step over {len(rewards)}"
+        say(f"  reward {rewards[-1]:+.4g}{ending}; {so_far}")
     say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards)}")
 
 
@@ -116,13 +111,10 @@ def _scores(problem: Any, rewards: list[float]) -> str:
         rows.append(["Q-learning, in as many", q_learning(len(rewards), 1)])
     rows.append([f"Q-learning, by {LONG_RUN:,} steps", q_learning(LONG_RUN, 10)])
     best = optima(problem, for_prediction_too=True)
-    if "reward" in best or best.keys() >= {"return", "length"}:
-        rows.append(
-            [
-                "The optimum",
-                f"{best.get('reward') or best.get('return', 0) / best.get('length', 1):.4g}",
-            ]
-        )
+    if "reward" in best:
+        rows.append(["The optimum", f"{best['reward']:.4g}"])
+    elif best.keys() >= {"return", "length"}:
+        rows.append(["The optimum", f"{best['return'] / best['length']:.4g}"])
     elif "return" in best:
         rows.append(["The optimum, for each episode", f"{best['return']:.4g}"])
     return (

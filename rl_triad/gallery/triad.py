@@ -30,9 +30,7 @@ from rl_triad.settings.notation import powers
 
 
 def baird(sheet: Sheet, gamma: float = 0.99, steps: int = 1000) -> None:
-    """Do the weights on Baird's example run away even with no sampling noise, and what
-    stops them?
-    """
+    """Do Baird's weights run away even with no sampling noise, and what stops them?"""
     agents = {
         "TD": (TD(alpha=0.01), 335.0012),
         "TDC": (TDC(alpha=0.005, eta=10), -2.338),
@@ -312,9 +310,7 @@ def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
 
 @long
 def dqn_stability(sheet: Sheet, seeds: int = 100, steps: int = 30_000) -> None:
-    """Do replay, stable targets and double Q-learning keep estimates from passing the largest
-    possible return?
-    """
+    """Do replay, stable targets and double Q keep estimates below the largest possible return?"""
     from scipy.stats import binomtest
 
     agents = {

@@ -46,20 +46,13 @@ def _column(cell: str) -> str | None:
 
 def _find_header(text: str) -> tuple[int, str] | None:
     lines = text[:100_000].splitlines()[:_HEADER_SEARCH]
-    hits, number, separator = max(
-        (
-            (
-                sum(_column(cell.strip(' "#')) in REQUIRED for cell in line.split(mark)),
-                -number,
-                mark,
-            )
-            for number, line in enumerate(lines)
-            for mark in ",;\t|"
-        ),
-        default=(0, 0, ""),
-    )
-    if hits >= 2:
-        return -number, separator
+    hits = {
+        (number, mark): sum(_column(cell.strip(' "#')) in REQUIRED for cell in line.split(mark))
+        for number, line in enumerate(lines)
+        for mark in ",;\t|"
+    }
+    if max(hits.values(), default=0) >= 2:
+        return max(hits, key=hits.__getitem__)
     if any(re.search(r"\d[,;\t].*\d", line) and "=" not in line for line in lines[1:]):
         raise ValueError(f"a table needs a header row with the columns {', '.join(REQUIRED)}")
     return None
@@ -112,11 +105,11 @@ def _read(text: str, skip: int, separator: str) -> FiniteMDP:
         try:
             row = Row(
                 place,
-                name(cells[REQUIRED[0]]),
-                name(cells[REQUIRED[1]]),
-                name(cells[REQUIRED[2]]),
-                number(cells[REQUIRED[3]]),
-                number(cells[REQUIRED[4]]),
+                name(cells["state"]),
+                name(cells["action"]),
+                name(cells["next_state"]),
+                number(cells["probability"]),
+                number(cells["reward"]),
                 _truth(cells["terminated"]) if "terminated" in cells else None,
                 number(cells.get("reward_sd") or "0"),
             )

@@ -232,9 +232,7 @@ class FiniteMDP:
         return matrix / totals
 
     def following(self, target: Floats, of_actions: bool) -> Floats:
-        """The behaviour when none is given: the target, but action values need every
-        action tried.
-        """
+        """The behaviour when none is given: the target, softened if action values need it."""
         if not of_actions or (target > 0)[self.allowed & ~self.terminal[:, None]].all():
             return target
         return (1 - DEFAULT_EPSILON) * target + DEFAULT_EPSILON * self.policy(None)

@@ -106,9 +106,7 @@ class NamedModel:
                 )
 
     def _resembles_another(self, state: int) -> bool:
-        """Whether its name is nearly another's, and not by a number as in "room 11" and
-        "room 12".
-        """
+        """Whether its name is nearly another's, and not by a number as "room 11" is."""
         name = self.states.all[state]
         digits = re.findall(r"\d", name)
         others = {row.state for row in self.rows[:10_000] if re.findall(r"\d", row.state) == digits}

@@ -104,14 +104,9 @@ class _Table:
         )
         if columns[0].size > MAX_PAIRS:
             raise ValueError(f"a model has at most {MAX_PAIRS:,} outcomes")
-        (
-            self.row,
-            self.next_state,
-            self.probability,
-            self.reward,
-            self.terminated,
-            self.reward_sd,
-        ) = (column.reshape(-1) for column in columns)
+        flat = [column.reshape(-1) for column in columns]
+        self.row, self.next_state, self.probability = flat[:3]
+        self.reward, self.terminated, self.reward_sd = flat[3:]
 
     def keep(self, mask: Flags) -> None:
         if not mask.all():

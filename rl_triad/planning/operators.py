@@ -81,9 +81,7 @@ def is_proper(problem: Any, policy: ArrayLike) -> bool:
 def exits(mdp: FiniteMDP) -> Flags:
     """The pairs that may end the episode. Staying for ever where nothing is paid counts too."""
     ends = mdp.ending > 1e-13  # Less is what rounding leaves of 1 − Σp.
-    if (
-        mdp.grid is not None
-    ):  # There, such a cell is walled in, which is a mistake worth hearing of.
+    if mdp.grid is not None:  # There, such a cell is walled in: a mistake worth hearing of.
         return ends
     moves = mdp.expectation(mdp.next_state != mdp.row // mdp.actions)
     return ends | (mdp.allowed & ~np.asarray(moves.any(1) | mdp.mean_reward.any(1))[:, None])

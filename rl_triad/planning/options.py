@@ -57,9 +57,7 @@ def primitive_options(problem: Any) -> list[Option]:
 
 
 def subgoal_options(problem: Any, subgoals: Iterable[Any]) -> list[Option]:
-    """An option that heads for each subgoal, from wherever it can. In a maze, (row, column) will
-    do.
-    """
+    """An option that heads for each subgoal: a state or, in a maze, (row, column)."""
     mdp = as_mdp(problem)
     links = selector(mdp.allowed * 1.0) @ sparse.csr_array(
         (mdp.probability, (mdp.row, mdp.next_state)), mdp.transitions.shape
@@ -83,12 +81,8 @@ def doorway_options(problem: Any) -> list[Option]:
     if mdp.grid is None:
         raise ValueError("only a maze has doorways; give subgoals or your own options")
     is_open = np.pad(~mdp.grid.has("#").reshape(mdp.grid.cells.shape), 1)
-    up, down, left, right = (
-        is_open[:-2, 1:-1],
-        is_open[2:, 1:-1],
-        is_open[1:-1, :-2],
-        is_open[1:-1, 2:],
-    )
+    up, down = is_open[:-2, 1:-1], is_open[2:, 1:-1]
+    left, right = is_open[1:-1, :-2], is_open[1:-1, 2:]
     is_open = is_open[1:-1, 1:-1]
     is_doorway = is_open & ((up & down & ~left & ~right) | (left & right & ~up & ~down))
     rooms, count = ndimage.label(is_open & ~is_doorway)
@@ -122,9 +116,7 @@ def _state(mdp: FiniteMDP, place: Any) -> int:
 
 
 def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Flags) -> Option:
-    """The option that lasts within `region`, and has the best discounted chance of leaving by the
-    goal.
-    """
+    """The option that lasts within `region`, with the best discounted chance of the goal."""
     after = mdp.next_state
     ends = mdp.terminated | ~region[after]
     outcomes = Outcomes(
@@ -137,16 +129,12 @@ def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Fl
 
 
 def option_model(problem: Any, option: Option, gamma: float | None = None) -> tuple[Floats, Any]:
-    """From each state: the reward until the option stops, and Σ γᵏ P(it stops in s′
-    after k steps).
-    """
+    """From each state: the reward until it stops, and Σ γᵏ P(it stops in s′ after k steps)."""
     mdp = as_mdp(problem)
     option, gamma = option.on(mdp), discount(mdp, gamma)
     P = gamma * selector(option.policy) @ mdp.transitions
-    going_on, stopping = (
-        P @ sparse.diags_array(1 - option.stop),
-        P @ sparse.diags_array(option.stop),
-    )
+    going_on = P @ sparse.diags_array(1 - option.stop)
+    stopping = P @ sparse.diags_array(option.stop)
     going_on.eliminate_zeros()
     r = (option.policy * mdp.mean_reward).sum(1)
     if not going_on.nnz:

@@ -49,9 +49,7 @@ class Reordering:
                 ends[slot] += 1
 
     def spread(self, sources: Ints) -> int:
-        """Place `sources`, then all that lead to them, nearest first. Returns how many
-        are placed.
-        """
+        """Place `sources`, then all that lead to them, nearest first. Returns the count so far."""
         done = self.placed
         for k in range(len(sources)):
             self.place(sources[k])

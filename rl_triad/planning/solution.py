@@ -25,8 +25,7 @@ class Solution:
     actions: Ints
     """One optimal action for each state. With γ = 1, they end the episode."""
     error_bound: float
-    """No entry of `v` or `q` (for average reward, of `gain`) is further than this from the truth.
-    """
+    """No entry of `v` or `q` (for average reward, of `gain`) is further from the truth."""
     residuals: Floats
     """The largest change that a backup made, or would make, in each iteration."""
     gain: Floats | None = None

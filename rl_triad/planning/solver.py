@@ -227,8 +227,7 @@ class _Solver:
         return ValueError(
             f"{self.method} did not converge in {self.max_iterations:,} iterations: the value of "
             f"state {self.mdp.state_name(changes.argmax())} is still moving by "
-            f"{changes.max():.3g}; "
-            "raise max_iterations or tol, or try another method"
+            f"{changes.max():.3g}; raise max_iterations or tol, or try another method"
         )
 
     def _solution(
@@ -237,20 +236,8 @@ class _Solver:
         if not bound <= (self.tol or max(DEFAULT_TOL, 1e-3 * np.abs(v).max())):
             worst = np.abs(v).argmax()
             raise ValueError(
-                f"rounding leaves an error of up to {bound:.2g}, as state "
-                f"{self.mdp.state_name(worst)}"
-                f" has a value of {v[worst]:.3g}; raise tol, or lower gamma"
+                f"rounding leaves an error of up to {bound:.2g}, as the value of state "
+                f"{self.mdp.state_name(worst)} is {v[worst]:.3g}; raise tol, or lower gamma"
             )
-        residuals = np.array(self.residuals)
-        return Solution(
-            self.mdp,
-            self.objective,
-            self.gamma,
-            method,
-            v,
-            q,
-            actions,
-            float(bound),
-            residuals,
-            gain,
-        )
+        asked, residuals = (self.mdp, self.objective, self.gamma), np.array(self.residuals)
+        return Solution(*asked, method, v, q, actions, float(bound), residuals, gain)

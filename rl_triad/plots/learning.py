@@ -247,9 +247,7 @@ def _draw_curve(
     is_partial = np.isnan(curves).any(0)
     marker = "o" if len(x) == 1 else None
     (line,) = ax.plot(x, np.where(is_partial, np.nan, mean), marker=marker, **look(k))
-    if (
-        is_partial.any()
-    ):  # The mean of only those runs that have a value must not pass for the whole.
+    if is_partial.any():  # The mean of the runs that have a value must not pass for the whole.
         ax.plot(x, mean, color=color, linestyle=":", linewidth=1)
     drawn = np.flatnonzero(np.isfinite(mean))
     if len(drawn) and drawn[-1] < len(x) - 1:

@@ -13,6 +13,7 @@ from rl_triad.planning import Solution
 from rl_triad.plots.style import axes, heading, literal
 from rl_triad.settings.files import PathLike
 
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _CELL_COLORS = {"#": "#444444", "C": "#d9d9d9", "H": "#d9d9d9", "G": "#ffffff"}
 
 
@@ -84,21 +85,13 @@ def grid_map(
     for state in np.flatnonzero(~grid.has("#") & (special | numbers | grid.has("S"))).tolist():
         place, letter = (column[state], row[state]), grid.cells.flat[state].decode()
         if special[state]:
-            ax.text(*place, letter, ha="center", va="center", size="small", weight="bold")
+            ax.text(*place, letter, size="small", weight="bold", **_CENTRED)
         elif numbers:
             text = f"{v[state]:.3g}" if abs(v[state]) >= 1 else f"{v[state]:.2f}"
-            ax.text(*place, text, ha="center", va="center", size="xx-small", color=inks[state])
+            ax.text(*place, text, size="xx-small", color=inks[state], **_CENTRED)
         if letter == "S" and grid.has("S").sum() < 10:
             corner = place[0] - 0.33, place[1] - 0.3
-            ax.text(
-                *corner,
-                "S",
-                ha="center",
-                va="center",
-                size="x-small",
-                color=inks[state],
-                weight="bold",
-            )
+            ax.text(*corner, "S", size="x-small", color=inks[state], weight="bold", **_CENTRED)
     return image
 
 

@@ -86,8 +86,7 @@ class Results:
         return {label: self._curve(label, metric) for label in self.having(metric)}
 
     def filled(self, label: str, metric: str) -> Floats:
-        """A setting's curves for statistics: a gap between episodes holds the last value, and what
-        follows an overflow is infinitely bad."""
+        """Curves for statistics: gaps hold the last value, and an overflow is infinitely bad."""
         curves = self._curve(label, metric)
         if metric in ("return", "length"):
             curves = carried_forward(curves)

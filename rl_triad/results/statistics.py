@@ -68,9 +68,7 @@ def carried_forward(curves: Floats) -> Floats:
 
 
 def smoothed(curves: Floats, window: int) -> Floats:
-    """A centred moving mean. It narrows evenly toward the ends, so a straight line
-    stays straight.
-    """
+    """A centred moving mean. It narrows toward the ends, so a straight line stays straight."""
     points = curves.shape[1]
     place = np.arange(points)
     reach = np.minimum(window // 2, np.minimum(place, points - 1 - place))

@@ -70,11 +70,7 @@ class Store:
     def check_fits(self, experiment: Experiment) -> None:
         for request in self.requests()[:1]:
             held = request.experiment
-            if (held.problem, held.unit, held.x) != (
-                experiment.problem,
-                experiment.unit,
-                experiment.x,
-            ):
+            if held.model_copy(update={"digest": experiment.digest}) != experiment:
                 raise ValueError(
                     f"{self.folder} holds {held.problem} for {held.x[-1]:,} {held.unit}s at "
                     f"{len(held.x):,} points; put another problem or budget in another folder"

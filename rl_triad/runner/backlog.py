@@ -27,9 +27,7 @@ class Backlog:
         self._lock = threading.Lock()
 
     def take(self, workers: int, last: Work | None) -> tuple[Work, Ints] | None:
-        """More of a worker's `last` work, for which it is set up; or else new work; or
-        another's.
-        """
+        """More of a worker's `last` work, for which it is set up; or new work; or another's."""
         with self._lock:
             self._begun = [item for item in self._begun if len(item.seeds)]
             if last is not None and len(last.seeds):

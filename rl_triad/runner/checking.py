@@ -55,11 +55,7 @@ def _run(cases: Iterable[Callable[[Any], None]], subject: Any) -> list[Finding]:
             verdict, detail = "FAIL", str(fault)
         except Exception as error:
             verdict, detail = "FAIL", describe_failure(error)
-        findings.append(
-            Finding(" ".join((case.__doc__ or "").split()).rstrip("."), verdict, detail)
-        )
-        if (
-            verdict == "FAIL" and len(findings) == 1
-        ):  # If it cannot run at all, the rest add nothing.
+        findings.append(Finding((case.__doc__ or "").rstrip("."), verdict, detail))
+        if findings[0].verdict == "FAIL":  # If it cannot run at all, the rest add nothing.
             break
     return findings

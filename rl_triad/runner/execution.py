@@ -87,9 +87,7 @@ def _run_seeds(
     arrays: Ints,
     fresh_arrays: Ints,
 ) -> int:
-    """Run seed after seed until the fuel is gone. `cursor` holds the seed's place, and
-    if it began.
-    """
+    """Run seed after seed until the fuel is gone. `cursor` is (the seed's place, if it began)."""
     while cursor[0] < len(seeds) and fuel > 0:
         k = cursor[0]
         if not cursor[1]:
@@ -110,9 +108,7 @@ def _run_seeds(
 
 
 class Compiled(Execution):
-    """World, agent and loop are one piece of machine code, which goes from seed to seed
-    by itself.
-    """
+    """World, agent and loop as one piece of machine code, which goes from seed to seed."""
 
     def __init__(self, problem: Problem, experiment: Experiment, group: Group) -> None:
         super().__init__(problem, experiment, group)
@@ -156,11 +152,9 @@ class Compiled(Execution):
     def _redraw(self, problem: Problem) -> None:
         """Take on a run's own rewards or features: in place, unless the rule has tables of them."""
         agent = self.group.agents[0]
-        is_swappable = is_ours(type(agent)) and not getattr(agent, "expected", False)
-        is_swappable &= getattr(agent.features, "is_linear", True) and not getattr(
-            agent, "double_sampled", False
-        )
-        if not is_swappable or "greedy_value" in self.snapshots:
+        has_tables = getattr(agent, "expected", False) or getattr(agent, "double_sampled", False)
+        is_plain = is_ours(type(agent)) and getattr(agent.features, "is_linear", True)
+        if has_tables or not is_plain or "greedy_value" in self.snapshots:
             self._build(problem)
             return
 
@@ -175,9 +169,7 @@ class Compiled(Execution):
         self.fresh[0][:] = self.fields
 
     def _replay(self, seed: int) -> None:
-        """Compiled code does not say which line an index was wrong on. The same run in
-        Python does.
-        """
+        """Compiled code does not say on which line an index was wrong, but Python does."""
         run = copy.deepcopy(self.block.root)
         run.world.seed(seed)
         run.agent.seed(seed)

@@ -36,9 +36,7 @@ def run_locally(plan: Plan, work: list[Work], workers: int, collector: Collector
 
 
 class _Crew:
-    """Threads that empty a backlog. If the runs hold the GIL, all but one hand theirs
-    to a process.
-    """
+    """Threads that empty a backlog. If runs hold the GIL, all but one hand theirs to a process."""
 
     def __init__(self, plan: Plan, backlog: Backlog, size: int, needs_processes: bool) -> None:
         self.plan, self.backlog, self.size = plan, backlog, size

@@ -106,11 +106,10 @@ def control_gauge(mdp: FiniteMDP, metric: str, gamma: float) -> Any:
 
     if metric == "greedy_value":
         return greedy_value(mdp, gamma)
+    q, is_optimal = np.where(mdp.allowed, mdp.mean_reward, -np.inf), np.zeros_like(mdp.allowed)
     if gamma:
         solution = solve(mdp, gamma)
         q, is_optimal = solution.q, solution.optimal_actions
-    else:
-        q, is_optimal = np.where(mdp.allowed, mdp.mean_reward, -np.inf), False  # type: ignore[assignment]
     if metric == "q_error":
         reachable = reaching((selector(mdp.allowed * 1.0) @ mdp.transitions).T, mdp.start > 0)
         state, action = np.nonzero(mdp.allowed & reachable[:, None])

@@ -15,13 +15,7 @@ from rl_triad.compiled import Floats
 from rl_triad.problems import Problem
 from rl_triad.runner.metrics import CHEAP, Meter, tallies
 
-_NEEDS = {
-    "weight_norm": "weights",
-    "rmspbe": "weights",
-    "rmsve": "v",
-    "rmse": "v",
-    "q_error": "q",
-}
+_NEEDS = {"weight_norm": "weights", "rmspbe": "weights", "rmsve": "v", "rmse": "v", "q_error": "q"}
 
 
 def plain_metrics(agent: PlainAgent, problem: Problem, asked: list[str]) -> list[str]:

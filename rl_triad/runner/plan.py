@@ -120,7 +120,9 @@ class Plan:
                 open_groups[family] = []
                 members.append((open_groups[family], family))
             open_groups[family].append((agent, setting))
-        self.groups = [Group(*zip(*group, strict=True), family) for group, family in members]  # type: ignore[call-arg]
+        for group, family in members:
+            alike, settings = zip(*group, strict=True)
+            self.groups.append(Group(alike, settings, family))
 
     def _examine(self, agent: Any) -> tuple[str, list[str], bool]:
         """The agent's family, its metrics, and whether it runs in lanes. Mistakes surface here."""

@@ -1,6 +1,4 @@
-"""What another process runs, on this machine or another. All that it needs travels with
-the task.
-"""
+"""What another process runs, here or elsewhere. All that it needs travels with the task."""
 
 import contextlib
 import os

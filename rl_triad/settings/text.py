@@ -4,9 +4,7 @@ from collections.abc import Collection, Sequence
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = (), rule: bool = True) -> str:
-    """Cells are set flush right but for the columns in `left`. A `rule` underlines the
-    first row.
-    """
+    """Cells are flush right but for the columns in `left`. A `rule` underlines the first row."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if rule:
         rows = [

@@ -126,9 +126,7 @@ class Keepaway(Dynamics):
 
 
 def hand_coded(observation: Any) -> int:
-    """The benchmark's own policy: hold until a taker is near, then pass to a teammate
-    who is open.
-    """
+    """The benchmark's policy: hold until a taker is near, then pass to an open teammate."""
     scores = [4 * observation[9 + k] + observation[11 + k] for k in range(2)]
     if observation[3] > 5 or max(scores) <= 90:
         return HOLD
@@ -183,9 +181,7 @@ def _meeting(player: complex, ball: complex, velocity: complex) -> complex:
 
 
 def _get_open(keeper: complex, holder: complex, mate: complex, t1: complex, t2: complex) -> complex:
-    """A step toward whichever nearby spot is least crowded, and has the clearest lane to the
-    holder.
-    """
+    """A step toward the nearby spot that is least crowded, and most open to the holder."""
     best, least = keeper, math.inf
     for right in range(-1, 2):
         for up in range(-1, 2):

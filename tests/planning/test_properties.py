@@ -13,9 +13,7 @@ from rl_triad.problems import as_mdp
 
 
 def random_problem(seed, states=8, actions=3, ending=0.0, shift=0.0):
-    """Dense arrays with few successors, some forbidden actions, and a last state that is terminal
-    if `ending`.
-    """
+    """Few successors, some forbidden actions, and if `ending`, a last state that is terminal."""
     rng = np.random.default_rng(seed)
     P = np.zeros((states, actions, states))
     for state, action in np.ndindex(states, actions):

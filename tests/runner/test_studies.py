@@ -237,9 +237,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(tmp_path, root, mon
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
-    monkeypatch.chdir(
-        tmp_path
-    )  # So that the workers cannot see the agents' files by any relative path.
+    monkeypatch.chdir(tmp_path)  # So that the workers cannot see the agents' files.
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
         distributed.Client(cluster) as client,

@@ -10,9 +10,7 @@ from rl_triad.showcases.matches import episode_returns, wins_against_random
 
 
 def plays(own, theirs, high, low):
-    """Both sides are {point: count}, on the mover's points. Returns the mover's checkers after each
-    play.
-    """
+    """The mover's checkers after each play. Both sides are {the mover's point: count}."""
     position = np.zeros(2 * SIDE, np.int8)
     position[list(own)] = list(own.values())
     position[[SIDE + 23 - point for point in theirs]] = list(theirs.values())
