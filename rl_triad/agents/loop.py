@@ -32,7 +32,7 @@ class Probe:
 
     def read(self) -> None:
         values = self.actor.values
-        self.gauges.read(values, values.snapshot(), self.readings, 0)
+        self.gauges.read(values, self.readings, 0)
         self.peak = values.peak()
 
 

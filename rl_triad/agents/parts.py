@@ -27,7 +27,7 @@ from rl_triad.approximation.weights import (
     ShrinkingWeights,
     Weights,
 )
-from rl_triad.compiled import AGENT, Floats, constant, stream
+from rl_triad.compiled import AGENT, Floats, blank, constant, stream
 from rl_triad.mdp.finite import DEFAULT_EPSILON
 from rl_triad.problems import Problem
 
@@ -136,7 +136,7 @@ class Parts(Assignment):
         if not (isinstance(trace, SparseTrace) and self._has_plain_steps):
             return self.weights(), trace
         lazy = LazyTrace(trace, _stored(self.initial.flatten()), np.zeros(self.size))
-        return self.linear(LazyWeights(lazy, np.zeros(self.size))), lazy
+        return self.linear(LazyWeights(lazy, blank(self.size))), lazy
 
     def linear(self, store: Any) -> Linear:
         """The linear approximator over a store of the rule's own."""

@@ -1,7 +1,6 @@
 """Kernels that measure a learner as it runs.
 
-`read(values, weights)` takes its approximator and a snapshot of its weights, and `watch`
-sees every step.
+`read` takes its approximator at a checkpoint, and `watch` sees every step.
 """
 
 import math
@@ -18,8 +17,8 @@ class Gauge:
 
 @kernel
 class WeightNorm(Gauge):
-    def read(self, values: Any, weights: Floats) -> float:
-        return math.sqrt(sum_of_squares(weights))
+    def read(self, values: Any) -> float:
+        return math.sqrt(sum_of_squares(values.snapshot()))
 
 
 @kernel
@@ -32,7 +31,7 @@ class EstimateError(Gauge):
     truth: Floats
     unused: Flags
 
-    def read(self, values: Any, weights: Floats) -> float:
+    def read(self, values: Any) -> float:
         total = 0.0
         for k in range(len(self.state)):
             state = self.state[k]
@@ -49,8 +48,8 @@ class Residual(Gauge):
     M: Floats
     c: Floats
 
-    def read(self, values: Any, weights: Floats) -> float:
-        total = 0.0
+    def read(self, values: Any) -> float:
+        weights, total = values.snapshot(), 0.0
         for row in range(len(self.c)):
             error = -self.c[row]
             for k in range(len(weights)):
@@ -70,7 +69,7 @@ class Regret(Gauge):
     def watch(self, values: Any, sight: Sight, action: int) -> None:
         self.total += self.gaps[sight.observation * self.actions + action]
 
-    def read(self, values: Any, weights: Floats) -> float:
+    def read(self, values: Any) -> float:
         return self.total
 
 
@@ -84,7 +83,7 @@ class OptimalShare(Regret):
         self.total += self.gaps[sight.observation * self.actions + action] == 0.0
         self.steps += 1
 
-    def read(self, values: Any, weights: Floats) -> float:
+    def read(self, values: Any) -> float:
         share = self.total / max(self.steps, 1)
         self.total, self.steps = 0.0, 0
         return share
@@ -101,7 +100,7 @@ class LargestValue(Gauge):
             self.largest, values.best(sight) if values.actions > 1 else values.value(sight)
         )
 
-    def read(self, values: Any, weights: Floats) -> float:
+    def read(self, values: Any) -> float:
         largest, self.largest = self.largest, -math.inf
         return largest
 
@@ -111,7 +110,7 @@ class NoGauges:
     def watch(self, values: Any, sight: Sight, action: int) -> None:
         pass
 
-    def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
+    def read(self, values: Any, readings: Floats, k: int) -> None:
         pass
 
 
@@ -126,9 +125,9 @@ class Gauges:
         self.first.watch(values, sight, action)
         self.rest.watch(values, sight, action)
 
-    def read(self, values: Any, weights: Floats, readings: Floats, k: int) -> None:
-        readings[k] = self.first.read(values, weights)
-        self.rest.read(values, weights, readings, k + 1)
+    def read(self, values: Any, readings: Floats, k: int) -> None:
+        readings[k] = self.first.read(values)
+        self.rest.read(values, readings, k + 1)
 
 
 def linked(gauges: list[Any]) -> Any:

@@ -38,7 +38,7 @@ class GreedyValue(Gauge):
     count: int = 0
     value: float = 0.0
 
-    def read(self, values: Any, weights: Floats) -> float:
+    def read(self, values: Any) -> float:
         if self.trace_policy(values):
             self.value = self.solve()
         return self.value

@@ -20,6 +20,9 @@ from rl_triad.mdp import FiniteMDP
 
 State = tuple[float, ...]
 
+WIDTHS = (3, 7)
+"""Few, so that most problems share their compiled code."""
+
 
 class Dynamics:
     """The base of a problem whose state is a tuple of floats. Decorate a subclass with `kernel`."""
@@ -76,6 +79,8 @@ class TableDynamics:
     actions: Fixed
     is_certain: Flag
     """Every (state, action) has exactly one outcome."""
+    width: Fixed
+    """Unless 0, `cumulative` has this many entries for each row, to be counted with no branch."""
     is_noisy: Flag
     always_draws: Flag
     """Spend a random number even on a sure thing, as Gymnasium's toy-text environments do."""
@@ -96,7 +101,11 @@ class TableDynamics:
 
     def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
         k = state * self.actions + action
-        if not self.is_certain:
+        if self.width:
+            draw, first, k = rng.random(), k * self.width, self.firsts[k]
+            for j in range(first, first + self.width):
+                k += self.cumulative[j] <= draw
+        elif not self.is_certain:
             k = search(self.cumulative, self.firsts[k], self.counts[k], rng.random())
         elif self.always_draws:
             rng.random()
@@ -128,14 +137,23 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     counts = np.diff(mdp.offsets)
     starts = np.flatnonzero(mdp.start)
     nearest_allowed = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    is_certain = bool((counts == 1).all())
+    cumulative = _cumulative(mdp.probability, mdp.offsets[:-1], counts)
+    firsts, counts = mdp.offsets[nearest_allowed], counts[nearest_allowed]
+    width = 0 if is_certain else next((w for w in WIDTHS if counts.max() <= w + 1), 0)
+    if width:  # A row's last outcome needs no entry: it is what is left.
+        place = np.arange(width)
+        padded = cumulative.take(firsts[:, None] + place, mode="clip")
+        cumulative = np.where(place < counts[:, None] - 1, padded, np.inf)
     table = TableDynamics(
         mdp.actions,
-        bool((counts == 1).all()),
+        is_certain,
+        width,
         mdp.reward_sd is not None,
         always_draws,
-        constant(mdp.offsets[nearest_allowed], np.int32),
-        constant(counts[nearest_allowed], np.int32),
-        constant(_cumulative(mdp.probability, mdp.offsets[:-1], counts)),
+        constant(firsts, np.int32),
+        constant(counts, np.int32),
+        constant(cumulative),
         constant(mdp.next_state, np.int32),
         constant(mdp.reward),
         constant([0.0] if mdp.reward_sd is None else mdp.reward_sd),

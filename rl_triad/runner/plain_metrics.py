@@ -41,7 +41,7 @@ class PlainProbe:
         self.gauges = [self._gauge(metric, problem) for metric in metrics]
         self.count = len(metrics)
         self.readings = np.zeros(len(metrics))
-        self.peak = self.initial_scale = float(np.abs(self._weights()).max(initial=0))
+        self.peak = self.initial_scale = float(np.abs(self.snapshot()).max(initial=0))
         self._first_state = int(getattr(problem.observations.space, "start", 0)) if metrics else 0
         self._first_action = int(problem.action_space.start) if metrics else 0
         self._watching = [g for g, m in zip(self.gauges, metrics, strict=True) if m not in _NEEDS]
@@ -63,9 +63,8 @@ class PlainProbe:
             gauge.watch(self, sight, action - self._first_action)
 
     def read(self) -> None:
-        weights = self._weights()
-        self.peak = float(np.abs(weights).max(initial=self.peak))
-        self.readings[:] = [gauge.read(self, weights) for gauge in self.gauges]
+        self.peak = float(np.abs(self.snapshot()).max(initial=self.peak))
+        self.readings[:] = [gauge.read(self) for gauge in self.gauges]
 
     def encode(self, state: int, slot: int) -> int:
         return state
@@ -76,5 +75,5 @@ class PlainProbe:
             self.learner.q(state)[action] if hasattr(self.learner, "q") else self.learner.v(state)
         )
 
-    def _weights(self) -> Floats:
+    def snapshot(self) -> Floats:
         return np.ravel(getattr(self.learner, "weights", ())).astype(float)
