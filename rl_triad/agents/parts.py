@@ -22,8 +22,8 @@ from rl_triad.approximation.weights import (
     Adam,
     Adaptive,
     Deferred,
-    NetworkWeights,
     PerVisit,
+    ScannedWeights,
     ShrinkingWeights,
     Weights,
 )
@@ -102,7 +102,7 @@ class Parts(Assignment):
             size = coder.size * width
         is_lazy = shrinks and size > FEW_WEIGHTS and self._has_plain_steps
         self.fits_lanes &= not is_lazy
-        store = (ShrinkingWeights if is_lazy else Weights)(np.zeros(size), 0.0)
+        store = (ShrinkingWeights if is_lazy else ScannedWeights)(np.zeros(size), 0.0)
         return Linear(coder, width, np.zeros(width), self._optimized(store))
 
     def critic(self) -> Any:
@@ -217,7 +217,7 @@ class Parts(Assignment):
         features = self.features
         made: Any
         if isinstance(features, MLP):
-            store = self._optimized(NetworkWeights(initial.astype(np.float32), 0.0))
+            store = self._optimized(ScannedWeights(initial.astype(np.float32), 0.0))
             is_random = self.agent.initial is None or self.values is not None
             self._networks.append(made := features.network(coder, width, store, is_random, batch))
         elif isinstance(features, Spiral):

@@ -44,8 +44,8 @@ class Weights:
 
 
 @kernel
-class NetworkWeights(Weights):
-    """Every step writes every weight, so the largest is cheaper to find when it is asked for."""
+class ScannedWeights(Weights):
+    """The largest is found when asked for: cheaper where steps write every weight, or none asks."""
 
     def add(self, index: int, amount: float) -> None:
         self.values[index] += like(self.values, amount)
