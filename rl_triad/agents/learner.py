@@ -240,23 +240,17 @@ class Learner:
 
     def _learn_compiled(self, unit: str, amount: int, cap: int) -> int:
         """The world is the learner's own, so using the environment in between disturbs nothing."""
-        run = self._desk.run
-
-        def field(name: str, part: Any = run) -> Any:
-            return self.block.view(part, name)
-
+        run, world = self._run_fields
         if self._was_updated_by_hand:
             self.end_episode()
-            field("in_episode")[...] = self._was_updated_by_hand = False
-        field("by_episode")[...] = unit == "episodes"
-        field("marks")[...] = field(unit) + amount
-        field("point")[...] = field("cut")[...] = 0
-        field("cap", run.world)[...] = cap
-        field("limit", run.world)[...] = min(cap, self.problem.limit or NO_LIMIT)
-        for _ in slices(self.block.bind(Desk.resume, 0, long=True)):
-            if field("point"):
+            run["in_episode"][()] = self._was_updated_by_hand = False
+        run["by_episode"][()], run["marks"][0] = unit == "episodes", int(run[unit]) + amount
+        run["point"][()] = run["cut"][()] = 0
+        world["cap"][()], world["limit"][()] = cap, min(cap, self.problem.limit or NO_LIMIT)
+        for _ in slices(self._resume):
+            if run["point"]:
                 break
-        return int(field("cut"))
+        return int(run["cut"])
 
     def _learn_in_python(self, unit: str, amount: int, cap: int) -> int:
         env: Any = self.problem.env
@@ -272,6 +266,14 @@ class Learner:
         run.advance(NO_LIMIT)
         self._env_mark, self._was_updated_by_hand = _progress_of(env), False
         return run.cut
+
+    @cached_property
+    def _run_fields(self) -> tuple[Any, Any]:
+        return self.block.fields(self._desk.run), self.block.fields(self._desk.run.world)
+
+    @cached_property
+    def _resume(self) -> Any:
+        return self.block.bind(Desk.resume, 0, long=True)
 
     @cached_property
     def _act(self) -> Any:

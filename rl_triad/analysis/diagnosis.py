@@ -18,7 +18,7 @@ from rl_triad.approximation.features import (
     starting_weights,
 )
 from rl_triad.compiled import Floats
-from rl_triad.planning.operators import discount, policy_matrix
+from rl_triad.planning.operators import discount
 from rl_triad.problems import as_problem
 from rl_triad.settings import checks
 from rl_triad.settings.names import find, unknown
@@ -65,7 +65,7 @@ def diagnose(
     behavior = mdp.behavior if behavior is None else behavior
     if target is None:
         target = behavior if mdp.target is None else mdp.target
-    pi = mdp.policy(None) if target is None else policy_matrix(mdp, target, "target")
+    pi = mdp.policy(target, "target")
     b = mdp.following(pi, of_actions) if behavior is None else mdp.policy(behavior, "behavior")
     mdp.check_coverage(b, pi)
     if greedy is not None and (pi[~mdp.terminal].max(1) < 1).any():

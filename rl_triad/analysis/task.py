@@ -110,11 +110,11 @@ class Task:
 
     def weighted(self, weights: Floats, columns: Any) -> Floats:
         """Xᵀ diag(weights) columns"""
-        return dense((sparse.diags_array(weights) @ self.X).T @ columns)
+        return dense((self.X * weights[:, None]).T @ columns)
 
     def onward(self, P: Any) -> Any:
         """PΓX: the discounted features of the next state."""
-        return P @ (sparse.diags_array(self.gamma) @ self.X)
+        return P @ (self.X * self.gamma[:, None])
 
     @cached_property
     def C(self) -> Floats:

@@ -10,7 +10,6 @@ from rl_triad.approximation import Tiles
 from rl_triad.gallery.sheet import BOOK, EXACT, TUTORIAL, Sheet, mean
 from rl_triad.planning import evaluate
 from rl_triad.problems import as_mdp
-from rl_triad.results import Results
 from rl_triad.runner import run
 
 
@@ -28,20 +27,11 @@ def mountain_car(sheet: Sheet, seeds: int = 100, epsilon: float = 0.0, lam: floa
         image = value_surface(ax, learner.learn(episodes=more), ("Position", "Velocity"), sign=-1)
         heading(ax, "", f"cost to go after {total:,} episodes")
         sheet.figure.colorbar(image, ax=ax)
-        sheet.record(
-            f"cost to go, {total}",
-            "by velocity, then position",
-            np.arange(image.get_array().size),
-            image.get_array().ravel(),
-        )
+        costs = image.get_array().ravel()
+        sheet.record(f"cost to go, {total}", "by velocity, then position", range(len(costs)), costs)
     for name, published in zip(agents, (135, 125, 118), strict=True):
-        sheet.near(
-            f"{name}: steps, episodes 451 to 500",
-            mean(results, name, "length", slice(450, None)),
-            published,
-            5,
-            BOOK,
-        )
+        measured = mean(results, name, "length", slice(450, None))
+        sheet.near(f"{name}: steps, episodes 451 to 500", measured, published, 5, BOOK)
 
 
 def acrobot(sheet: Sheet, seeds: int = 100, lam: float = 0.9, epsilon: float = 0.0) -> None:
@@ -52,9 +42,8 @@ def acrobot(sheet: Sheet, seeds: int = 100, lam: float = 0.9, epsilon: float = 0
     results = run("Acrobot", agents, episodes=100, seeds=seeds)
     sheet.curves(sheet.panels(), "Acrobot", results, "length")
     finals = [mean(results, name, "length", slice(90, None)) for name in agents]
-    sheet.below(
-        "steps to swing up, episodes 91 to 100 (random play: 500)", finals[0], 150, TUTORIAL
-    )
+    claim = "steps to swing up, episodes 91 to 100 (random play: 500)"
+    sheet.below(claim, finals[0], 150, TUTORIAL)
     sheet.below("the same, beside that with no traces", finals[0], finals[-1], TUTORIAL)
 
 
@@ -82,23 +71,11 @@ def random_walk(sheet: Sheet, seeds: int = 100) -> None:
     ):
         learner = agent.start(walk).learn(episodes=100_000)
         values[name] = walk.features @ learner.weights
-        sheet.near(
-            f"{name} on 1,000 states: RMSVE",
-            diagnose(walk).task.error(learner.weights),
-            exact,
-            0.01,
-            EXACT,
-        )
+        measured = diagnose(walk).task.error(learner.weights)
+        sheet.near(f"{name} on 1,000 states: RMSVE", measured, exact, 0.01, EXACT)
     method = "one run of 100,000 episodes"
-    sheet.lines(
-        grouped,
-        "1,000 states in ten groups",
-        method,
-        np.arange(1, 1001),
-        values,
-        xlabel="State",
-        ylabel="Value",
-    )
+    sheet.label(grouped, "1,000 states in ten groups", method, "State", "Value")
+    sheet.lines(grouped, np.arange(1, 1001), values)
 
 
 def lambda_(sheet: Sheet, seeds: int = 100) -> None:
@@ -106,56 +83,25 @@ def lambda_(sheet: Sheet, seeds: int = 100) -> None:
     lams = [0, 0.4, 0.7, 0.8, 0.9, 0.95, 1]
     both = ["replacing", "accumulating"]
     steps = [0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.3]
-    panels: dict[str, tuple[str, Any, str, dict[str, Any]]] = {
-        "Mountain car": (
-            "MountainCar(max_episode_steps=2000)",
-            sweep(Sarsa(epsilon=0), alpha=[a / 8 for a in steps], lam=lams, trace=both),
-            "length",
-            {"episodes": 20},
-        ),
-        "Random walk": (
-            "RandomWalk(states=19)",
-            sweep(TD, alpha=[*steps[:-2], 0.3, 0.6, 0.8, 1], lam=lams, trace=both),
-            "rmse",
-            {"episodes": 10},
-        ),
-        "Puddle world": (
-            "PuddleWorld(max_episode_steps=1000)",
-            sweep(
-                Sarsa(epsilon=0, features=Tiles(tilings=5, tiles=5), trace=both[0]),
-                alpha=[a / 5 for a in steps[1:-1]],
-                lam=lams,
-            ),
-            "return",
-            {"episodes": 40},
-        ),
-        "Cart and pole": (
-            "CartPole(sutton_barto_reward=True)",
-            sweep(
-                Sarsa(epsilon=0, features=Tiles(tilings=4, tiles=3), trace=both[1]),
-                alpha=[a / 4 for a in steps[:-2]],
-                lam=lams,
-            ),
-            "reward",
-            {"steps": 10_000, "points": 1},
-        ),
-    }
-    for ax, (title, (problem, agents, metric, budget)) in zip(
-        sheet.panels("ab;cd"), panels.items(), strict=True
-    ):
+    car = sweep(Sarsa(epsilon=0), alpha=[a / 8 for a in steps], lam=lams, trace=both)
+    walk = sweep(TD, alpha=[*steps[:-2], 0.3, 0.6, 0.8, 1], lam=lams, trace=both)
+    coarse = Sarsa(epsilon=0, features=Tiles(tilings=5, tiles=5), trace="replacing")
+    puddle = sweep(coarse, alpha=[a / 5 for a in steps[1:-1]], lam=lams)
+    coarser = Sarsa(epsilon=0, features=Tiles(tilings=4, tiles=3), trace="accumulating")
+    pole = sweep(coarser, alpha=[a / 4 for a in steps[:-2]], lam=lams)
+    axes = sheet.panels("ab;cd")
+
+    def panel(title: str, problem: str, agents: Any, metric: str, **budget: Any) -> None:
         results = run(problem, agents, seeds=seeds, metrics=metric, **budget)
-        sheet.sensitivity(ax, title, results, metric, x="lam", by="trace", log=False)
-        ax.set_xlabel("λ")
-        best = _best_lambda(results, metric)
+        sheet.sensitivity(axes.pop(0), title, results, metric, x="lam", by="trace", log=False)
+        best = results.best(metric, holdout=False).settings["lam"]
         sheet.below(f"{title}: the best λ", best, 1, TUTORIAL)
-    sheet.notes.append(
-        "The published figure gives no protocol, so only its shape is checked. "
-        "Each point is at its best step size."
-    )
 
-
-def _best_lambda(results: Results, metric: str) -> float:
-    return results.best(metric, holdout=False).settings["lam"]
+    panel("Mountain car", "MountainCar(max_episode_steps=2000)", car, "length", episodes=20)
+    panel("Random walk", "RandomWalk(states=19)", walk, "rmse", episodes=10)
+    panel("Puddle world", "PuddleWorld(max_episode_steps=1000)", puddle, "return", episodes=40)
+    panel("Cart and pole", "CartPole(sutton_barto_reward=True)", pole, "reward", steps=10_000)
+    sheet.notes.append("The published figure gives no protocol, so only its shape is checked.")
 
 
 def error_bound(sheet: Sheet, problems: int = 100, gamma: float = 0.9) -> None:
@@ -164,11 +110,8 @@ def error_bound(sheet: Sheet, problems: int = 100, gamma: float = 0.9) -> None:
     ratios = np.zeros((problems, len(lams)))
     for seed in range(problems):
         features = np.random.default_rng(seed).normal(size=(6, 2))
-        report = diagnose(
-            f"RandomMDP(states=6, actions=1, successors=2, seed={seed})",
-            features=features,
-            gamma=gamma,
-        )
+        chain = f"RandomMDP(states=6, actions=1, successors=2, seed={seed})"
+        report = diagnose(chain, features=features, gamma=gamma)
         if report["TD"].best_error > 1e-6:
             ratios[seed] = [report.td_at(lam=lam).error / report["TD"].best_error for lam in lams]
     ratios = ratios[ratios.any(1)]
@@ -180,14 +123,11 @@ def error_bound(sheet: Sheet, problems: int = 100, gamma: float = 0.9) -> None:
         "the median problem": np.median(ratios, axis=0),
     }
     method = f"{len(ratios)} random chains that two features cannot fit exactly, γ = {gamma:g}"
-    axis: dict[str, Any] = {"xlabel": "λ", "ylabel": "RMSVE at the fixed point / least RMSVE"}
-    sheet.lines(
-        sheet.panels(), "The Tsitsiklis-Van Roy bound", method, lams, series, marker="o", **axis
+    ax = sheet.panels()
+    sheet.label(
+        ax, "The Tsitsiklis-Van Roy bound", method, "λ", "RMSVE at the fixed point / least RMSVE"
     )
-    sheet.below(
-        "largest error as a share of the sharper bound",
-        (ratios / series["the sharper bound"]).max(),
-        1.001,
-        EXACT,
-    )
+    sheet.lines(ax, lams, series, marker="o")
+    measured = (ratios / series["the sharper bound"]).max()
+    sheet.below("largest error as a share of the sharper bound", measured, 1.001, EXACT)
     sheet.near("the worst problem at λ = 1", ratios[:, -1].max(), 1, 1e-6, EXACT)

@@ -9,6 +9,7 @@ from rl_triad.agents import (
     DifferentialSarsa,
     DynaQ,
     DynaQPlus,
+    Learner,
     QLearning,
     Reinforce,
     SMDPQLearning,
@@ -34,16 +35,10 @@ def dyna(sheet: Sheet, seeds: int = 200, alpha: float = 0.1, epsilon: float = 0.
     sheet.curves(ax, "Dyna-Q on a maze", results, "length", log=True)
     for name, published, within in zip(agents, (25, 5, 3), (5, 1, 1), strict=True):
         is_near = results.curves("length")[name].mean(0) < 2 * 14
-        sheet.near(
-            f"{name}: episodes to come within twice the shortest path",
-            is_near.argmax() + 1,
-            published,
-            within,
-            BOOK,
-        )
+        claim = f"{name}: episodes to come within twice the shortest path"
+        sheet.near(claim, is_near.argmax() + 1, published, within, BOOK)
     sheet.notes.append(
-        "The Book's first episode of about 1,700 steps is an accident of its "
-        "seeds: the mean is 868.7."
+        "The Book's first episode of about 1,700 steps is luck: the true mean is 868.7."
     )
 
 
@@ -60,15 +55,9 @@ def changing_maze(sheet: Sheet, seeds: int = 100, alpha: float = 1.0, epsilon: f
             name: reward.cumsum(1) * results.x[0]
             for name, reward in results.curves("reward").items()
         }
-        sheet.lines(
-            ax,
-            maze,
-            f"{banded(seeds)}\nthe maze changes at the grey line",
-            results.x,
-            totals,
-            xlabel="Steps",
-            ylabel="Total reward",
-        )
+        method = f"{banded(seeds)}\nthe maze changes at the grey line"
+        sheet.label(ax, maze, method, "Steps", "Total reward")
+        sheet.lines(ax, results.x, totals)
         ax.axvline(change, color="grey", linewidth=0.8)
         plus, plain = (total[:, -1].mean() for total in totals.values())
         sheet.above(f"{maze}: Dyna-Q+'s total, beside Dyna-Q's", plus, plain, BOOK)
@@ -86,20 +75,10 @@ def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float
         v: Floats = np.zeros(rooms.states)
         for sweep in (1, 2):
             v = bellman(model, v)
-            sheet.grid(
-                maps.pop(0),
-                f"{name}, sweep {sweep}",
-                rooms,
-                np.where(v > 0, v, np.nan),
-                numbers=False,
-                limits=(0, 1),
-            )
-        sheet.equal(
-            f"cells with value after two sweeps of {name}, goal included",
-            (v > 0).sum() + 1,
-            9 if name == "actions" else 104,
-            _OPTIONS_PAPER,
-        )
+            title, reached = f"{name}, sweep {sweep}", np.where(v > 0, v, np.nan)
+            sheet.grid(maps.pop(0), title, rooms, reached, numbers=False, limits=(0, 1))
+        claim = f"cells with value after two sweeps of {name}, goal included"
+        sheet.equal(claim, (v > 0).sum() + 1, 9 if name == "actions" else 104, _OPTIONS_PAPER)
     agents = {
         "options and actions": SMDPQLearning(alpha=alpha, epsilon=epsilon),
         "actions": QLearning(alpha=alpha, epsilon=epsilon),
@@ -107,9 +86,8 @@ def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float
     results = run("FourRooms", agents, episodes=300, seeds=seeds)
     sheet.curves(curves, "Learning in four rooms", results, "length", log=True)
     early = [mean(results, name, "length", slice(10)) for name in agents]
-    sheet.below(
-        "steps in the first ten episodes, beside actions alone", early[0], early[1], _OPTIONS_PAPER
-    )
+    claim = "steps in the first ten episodes, beside actions alone"
+    sheet.below(claim, early[0], early[1], _OPTIONS_PAPER)
 
 
 def short_corridor(sheet: Sheet, seeds: int = 100, episodes: int = 3000) -> None:
@@ -122,28 +100,13 @@ def short_corridor(sheet: Sheet, seeds: int = 100, episodes: int = 3000) -> None
     values, curves = sheet.panels("ab")
     p = np.linspace(0.04, 0.96, 461)
     exact = np.array([evaluate("ShortCorridor", (1 - right, right))[0] for right in p])
-    sheet.lines(
-        values,
-        "Short corridor",
-        "exact",
-        p,
-        {"value": exact},
-        xlabel="Chance of going right",
-        ylabel="Value of the start",
-    )
+    sheet.label(values, "Short corridor", "exact", "Chance of going right", "Value of the start")
+    sheet.lines(values, p, {"value": exact})
     values.plot(p[exact.argmax()], exact.max(), "o")
     results = run("ShortCorridor", agents, episodes=episodes, seeds=seeds, points=100)
     levels = {"the best policy": exact.max()}
-    sheet.lines(
-        curves,
-        "Learning it",
-        banded(seeds),
-        results.x,
-        results.curves("return"),
-        levels,
-        xlabel="Episodes",
-        ylabel="Return per episode",
-    )
+    sheet.label(curves, "Learning it", banded(seeds), "Episodes", "Return per episode")
+    sheet.lines(curves, results.x, results.curves("return"), levels)
     learners = (
         agents["REINFORCE with baseline"].start("ShortCorridor", seed) for seed in range(seeds)
     )
@@ -160,28 +123,17 @@ def no_best_policy(sheet: Sheet, gamma: float = 0.9) -> None:
     v = np.array([evaluate("ShortCorridor", (1 - right, right), gamma) for right in p]).T
     ax = sheet.panels()
     series = {f"from state {state + 1}": values for state, values in enumerate(v)}
-    sheet.lines(
-        ax,
-        "Short corridor",
-        f"exact values at γ = {gamma:g}; dots mark the best",
-        p,
-        series,
-        xlabel="Chance of going right",
-        ylabel="Value",
-    )
+    method = f"exact values at γ = {gamma:g}; dots mark the best"
+    sheet.label(ax, "Short corridor", method, "Chance of going right", "Value")
+    sheet.lines(ax, p, series)
     for state, best in enumerate((0.597, 0.535, 1)):
         ax.plot(p[v[state].argmax()], v[state].max(), "o", color=f"C{state}")
-        sheet.near(
-            f"the best chance from state {state + 1}", p[v[state].argmax()], best, 0.002, EXACT
-        )
+        claim = f"the best chance from state {state + 1}"
+        sheet.near(claim, p[v[state].argmax()], best, 0.002, EXACT)
 
 
 def average_reward(
-    sheet: Sheet,
-    seeds: int = 100,
-    alpha: float = 0.01,
-    epsilon: float = 0.1,
-    steps: int = 2_000_000,
+    sheet: Sheet, seeds: int = 100, alpha: float = 0.01, epsilon: float = 0.1, steps: int = 500_000
 ) -> None:
     """Can an agent that never discounts learn whom to admit to ten servers?"""
     kinds = {
@@ -195,42 +147,21 @@ def average_reward(
     gain = solve("AccessControl", objective="average").start_value
     x, series = np.linspace(0, steps, 41).astype(int), {}
     for name, agent in agents.items():
-        learners = [
-            agent.replace(eta=0.01).start("AccessControl", seed)
-            for seed in range(max(1, seeds // 10))
-        ]
-        series[name] = np.array(
-            [
-                [one.learn(steps=n).variables["average_reward"] for n in np.diff(x, prepend=0)]
-                for one in learners
-            ]
-        )
-    axis: dict[str, Any] = {"xlabel": "Millions of steps", "ylabel": "R̄", "ylim": (2.5, 2.85)}
-    sheet.lines(
-        estimates,
-        "What each believes it earns",
-        f"η = 0.01; {banded(len(learners))}",
-        x / 1e6,
-        series,
-        {"optimal gain": gain},
-        **axis,
-    )
+        learners = [agent.replace(eta=0.01).start("AccessControl", seed) for seed in range(seeds)]
+        series[name] = np.array([_estimates(learner, x) for learner in learners])
+    method = f"η = 0.01; {banded(seeds)}"
+    sheet.label(estimates, "What each believes it earns", method, "Millions of steps", "R̄")
+    sheet.lines(estimates, x / 1e6, series, {"optimal gain": gain})
+    estimates.set(ylim=(2.5, 2.85))
     sheet.near("the optimal gain", gain, 2.747642, 1e-6, EXACT)
-    sheet.near(
-        "Sarsa's reward in the second half",
-        mean(results, "differential Sarsa", "reward", slice(50, None)),
-        2.64,
-        0.02,
-        INDEPENDENT,
-    )
-    sheet.near(
-        "Q-learning's estimate in the second half",
-        series["differential Q-learning"][:, 20:].mean(),
-        2.7476,
-        0.03,
-        EXACT,
-    )
+    measured = mean(results, "differential Sarsa", "reward", slice(50, None))
+    sheet.near("Sarsa's reward in the second half", measured, 2.64, 0.02, INDEPENDENT)
+    measured = series["differential Q-learning"][:, 20:].mean()
+    sheet.near("Q-learning's estimate in the second half", measured, 2.7476, 0.03, EXACT)
     sheet.notes.append(
-        "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: "
-        "the agent earns 2.64."
+        "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: it earns 2.64."
     )
+
+
+def _estimates(learner: Learner, marks: Any) -> list[float]:
+    return [learner.learn(steps=n).variables["average_reward"] for n in np.diff(marks, prepend=0)]

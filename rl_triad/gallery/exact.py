@@ -24,16 +24,9 @@ def howard(sheet: Sheet, gamma: float = 0.9, power: float = 0.7, steps: int = 10
     ax = sheet.panels()
     series = {f"q({name})": values for name, values in zip(names, learned.T, strict=True)}
     method = f"one run, α = visits^−{power:g}; dotted: q*"
-    sheet.lines(
-        ax,
-        "Howard's problem",
-        method,
-        x,
-        series,
-        xscale="log",
-        xlabel="Steps",
-        ylabel="Action value",
-    )
+    sheet.label(ax, "Howard's problem", method, "Steps", "Action value")
+    sheet.lines(ax, x, series)
+    ax.set(xscale="log")
     for line, value in zip(ax.get_lines(), exact, strict=False):
         ax.axhline(value, color=line.get_color(), linestyle=":", linewidth=1)
     for name, value, published in zip(names, exact, (130.39, 133.77, 166.23, 146.23), strict=True):
@@ -56,9 +49,8 @@ def policy_iteration(sheet: Sheet, gamma: float = 0.9) -> None:
         )
     sheet.figure.colorbar(image, ax=axes, label="Value", shrink=0.6)
     losses = -np.diff([found.v for found in rounds], axis=0)
-    sheet.below(
-        "largest loss of any state in any round", max(0, losses.max(initial=0)), 1e-9, TUTORIAL
-    )
+    measured = max(0, losses.max(initial=0))
+    sheet.below("largest loss of any state in any round", measured, 1e-9, TUTORIAL)
     sheet.near("final value of the best cell", rounds[-1].v.max(), 24.4, 0.05, BOOK)
 
 
@@ -72,21 +64,13 @@ def contraction(sheet: Sheet, sweeps: int = 60) -> None:
             v.append(bellman(mdp, v[-1], gamma=gamma))
         errors[f"γ = {gamma}"] = error = np.abs(v - best).max(1)
         shrinking = (error[1:] / error[:-1])[error[1:] > 1e-8].max()
-        sheet.below(
-            f"worst ratio of successive errors, γ = {gamma}", shrinking, gamma + 1e-4, EXACT
-        )
+        claim = f"worst ratio of successive errors, γ = {gamma}"
+        sheet.below(claim, shrinking, gamma + 1e-4, EXACT)
     ax, x = sheet.panels(), np.arange(sweeps + 1)
     method = "on the 5×5 grid, where each sweep leaves all of the γ that it may"
-    sheet.lines(
-        ax,
-        "Value iteration",
-        method,
-        x,
-        errors,
-        yscale="log",
-        xlabel="Sweeps",
-        ylabel="Largest error",
-    )
+    sheet.label(ax, "Value iteration", method, "Sweeps", "Largest error")
+    sheet.lines(ax, x, errors)
+    ax.set(yscale="log")
 
 
 def gridworld(sheet: Sheet, seeds: int = 100, alpha: float = 0.5, epsilon: float = 1.0) -> None:

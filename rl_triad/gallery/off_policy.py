@@ -41,13 +41,8 @@ def cliff(sheet: Sheet, seeds: int = 1000, alpha: float = 0.5, epsilon: float = 
         paths.plot(column + 0.12 * k, row, "o-", markersize=3, color=f"C{k}")
         sheet.record("paths", name, column, row)
         expected = (-27.74, -49.86)[k]
-        sheet.near(
-            f"{name}, episodes 101 to 500",
-            mean(results, name, "return", slice(100, None)),
-            expected,
-            0.5,
-            INDEPENDENT,
-        )
+        measured = mean(results, name, "return", slice(100, None))
+        sheet.near(f"{name}, episodes 101 to 500", measured, expected, 0.5, INDEPENDENT)
     sheet.equal("steps on Q-learning's path", len(path) - 1, 13, BOOK)
     sheet.notes.append(
         "The Book's figure gives no α, and shows about −25 and −47, a little "
@@ -94,20 +89,15 @@ def maximization_bias(
     agents = {name: kind(alpha=alpha, epsilon=epsilon) for name, kind in kinds.items()}
     lengths = run("MaximizationBias", agents, episodes=300, seeds=seeds).curves("length")
     left = {name: 100 * (length - 1) for name, length in lengths.items()}
-    axis: dict[str, Any] = {
-        "xlabel": "Episodes",
-        "ylabel": "Runs that go left (%)",
-        "ylim": (0, 100),
-    }
     floor = {"the least possible": 50 * epsilon}
-    sheet.lines(
-        sheet.panels(), "Maximisation bias", banded(seeds), np.arange(1, 301), left, floor, **axis
-    )
+    ax = sheet.panels()
+    sheet.label(ax, "Maximisation bias", banded(seeds), "Episodes", "Runs that go left (%)")
+    sheet.lines(ax, np.arange(1, 301), left, floor)
+    ax.set(ylim=(0, 100))
     sheet.near("Q-learning's peak (%)", left["Q-learning"].mean(0).max(), 94, 2, INDEPENDENT)
     sheet.near("Q-learning at episode 300 (%)", left["Q-learning"][:, -1].mean(), 12, 2, BOOK)
-    sheet.near(
-        "Double Q-learning at episode 300 (%)", left["Double Q-learning"][:, -1].mean(), 7, 2, BOOK
-    )
+    measured = left["Double Q-learning"][:, -1].mean()
+    sheet.near("Double Q-learning at episode 300 (%)", measured, 7, 2, BOOK)
 
 
 def importance_sampling(sheet: Sheet, seeds: int = 100, episodes: int = 100_000) -> None:
@@ -121,21 +111,10 @@ def importance_sampling(sheet: Sheet, seeds: int = 100, episodes: int = 100_000)
             f"_seed {one.seed}": [one.learn(episodes=n).v(0) for n in np.diff(x, prepend=0)]
             for one in learners
         }
-        axis: dict[str, Any] = {
-            "xscale": "log",
-            "xlabel": "Episodes",
-            "ylabel": "Estimate",
-            "ylim": (-0.1, 3),
-        }
-        sheet.lines(
-            ax,
-            f"{sampling.title()} importance sampling",
-            "single runs",
-            x,
-            runs,
-            {"true value": 1},
-            **axis,
-        )
+        method = "single runs"
+        sheet.label(ax, f"{sampling.title()} importance sampling", method, "Episodes", "Estimate")
+        sheet.lines(ax, x, runs, {"true value": 1})
+        ax.set(xscale="log", ylim=(-0.1, 3))
         results = run("InfiniteVariance", {"": agent}, episodes=episodes, seeds=seeds, points=1)
         errors[sampling] = results.curves("rmsve")[""]
     sheet.below("weighted: the worst run's error", errors["weighted"].max(), 1e-12, EXACT)
@@ -156,17 +135,7 @@ def bandit(sheet: Sheet, seeds: int = 2000, steps: int = 1000) -> None:
     sheet.curves(right, "Finding the best arm", results, "optimal_action")
     for name, reward, share in zip(agents, (1.04, 1.31, 1.36), (0.35, 0.6, 0.8), strict=True):
         last = slice(-20, None)
-        sheet.near(
-            f"{name}: reward, last tenth",
-            mean(results, name, "reward", last),
-            reward,
-            0.05,
-            INDEPENDENT,
-        )
-        sheet.near(
-            f"{name}: share of best arm",
-            mean(results, name, "optimal_action", last),
-            share,
-            0.04,
-            BOOK,
-        )
+        measured = mean(results, name, "reward", last)
+        sheet.near(f"{name}: reward, last tenth", measured, reward, 0.05, INDEPENDENT)
+        measured = mean(results, name, "optimal_action", last)
+        sheet.near(f"{name}: share of best arm", measured, share, 0.04, BOOK)

@@ -18,6 +18,8 @@ BOOK = "Sutton & Barto"
 TUTORIAL = "the tutorial"
 INDEPENDENT = "independent simulation"
 
+_DASHES = (4, 3), (1, 2), (6, 2, 1, 2)
+
 
 class Sheet:
     def __init__(self, figure: "Figure") -> None:
@@ -53,22 +55,27 @@ class Sheet:
             if not str(line.get_label()).startswith("_"):
                 self.record(title, str(line.get_label()), *line.get_data())
 
+    def label(self, ax: "Axes", title: str, method: str, xlabel: str, ylabel: str = "") -> None:
+        """Name a panel, before `lines` or `dots` fills it. `method` says how it was made."""
+        from rl_triad.plots.style import heading
+
+        ax.set(label=title, xlabel=xlabel, ylabel=ylabel)
+        ax.grid(axis="y")
+        heading(ax, title, method)
+
     def lines(
         self,
         ax: "Axes",
-        title: str,
-        method: str,
         x: Any,
         series: Mapping[str, Any],
         levels: Mapping[str, float] | None = None,
         marker: str | None = None,
-        **axis: Any,
     ) -> None:
         """A line for each series. One with a row for each seed is drawn as its mean, with a band.
 
         A label that starts with _ is left out of the legend.
         """
-        from rl_triad.plots.style import BLACK, heading, legend, look
+        from rl_triad.plots.style import BLACK, legend, look
 
         handles = []
         for k, (label, values) in enumerate(series.items()):
@@ -77,30 +84,17 @@ class Sheet:
             handles += ax.plot(x, mean, marker=marker, markersize=3.5, **look(k))
             if low is not None and high is not None:
                 ax.fill_between(x, low, high, color=look(k)["color"], alpha=0.25, linewidth=0)
-            self.record(title, label.lstrip("_"), x, mean, low, high)
-        for level, dashes in zip(
-            (levels or {}).values(), ((4, 3), (1, 2), (6, 2, 1, 2)), strict=False
-        ):
+            self.record(str(ax.get_label()), label.lstrip("_"), x, mean, low, high)
+        for level, dashes in zip((levels or {}).values(), _DASHES, strict=False):
             handles.append(ax.axhline(level, color=BLACK, linestyle=(0, dashes), linewidth=0.9))
-        ax.set(**axis)
-        ax.grid(axis="y")
-        heading(ax, title, method)
         named = dict(zip([*series, *(levels or {})], handles, strict=True))
         named = {label: line for label, line in named.items() if not label.startswith("_")}
         if len(handles) > 1:
             legend(ax, list(named.values()), list(named))
 
-    def dots(
-        self,
-        ax: "Axes",
-        title: str,
-        method: str,
-        rows: list[str],
-        series: Mapping[str, Any],
-        **axis: Any,
-    ) -> None:
+    def dots(self, ax: "Axes", rows: list[str], series: Mapping[str, Any]) -> None:
         """A row for each name, with a mark on it for each series."""
-        from rl_triad.plots.style import heading, legend, look
+        from rl_triad.plots.style import legend, look
 
         handles, places = [], np.arange(len(rows))
         for k, (label, values) in enumerate(series.items()):
@@ -108,11 +102,9 @@ class Sheet:
             handles += ax.plot(
                 values, places, marker, color=look(k)["color"], fillstyle="none" if k else "full"
             )
-            self.record(title, label, rows, values)
+            self.record(str(ax.get_label()), label, rows, values)
         ax.set_yticks(places, rows)
-        ax.set(ylim=(len(rows) - 0.5, -0.5), **axis)
-        ax.grid(axis="y")
-        heading(ax, title, method)
+        ax.set_ylim(len(rows) - 0.5, -0.5)
         if len(series) > 1:
             legend(ax, handles, list(series))
 

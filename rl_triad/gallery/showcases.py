@@ -30,32 +30,23 @@ def crawler(sheet: Sheet, seeds: int = 100, steps: int = 500_000) -> None:
         ax.set_ylim(0, 4.5)
         gain = solve(problem, objective="average").start_value
         earned = mean(results, "differential Q-learning", "reward", slice(-20, None))
-        sheet.near(
-            f"{name}: distance a step at the end", earned, round(gain, 4), 0.05 * gain, EXACT
-        )
+        claim = f"{name}: distance a step at the end"
+        sheet.near(claim, earned, round(gain, 4), 0.05 * gain, EXACT)
 
 
 @long
-def td_gammon(sheet: Sheet, games: int = 200_000, alpha: float = 0.1, lam: float = 0.7) -> None:
+def td_gammon(
+    sheet: Sheet, games: int = 200_000, trials: int = 2000, alpha: float = 0.1, lam: float = 0.7
+) -> None:
     """Can a network learn backgammon from random weights, by playing itself?"""
     learner = AfterstateTD(alpha=alpha, lam=lam).start("Backgammon")
     x = np.unique(np.geomspace(10, games, 14).astype(int))
-    wins = [wins_against_random(learner.learn(episodes=n), 2000) for n in np.diff(x, prepend=0)]
-    method = "one run; 2,000 games a point; band: 95% confidence interval"
-    axis: dict[str, Any] = {
-        "xscale": "log",
-        "xlabel": "Games of self-play",
-        "ylabel": "Wins against random moves (%)",
-    }
-    sheet.lines(
-        sheet.panels(),
-        "TD-Gammon",
-        method,
-        x,
-        {"wins": 100 * np.transpose(wins)},
-        marker="o",
-        **axis,
-    )
+    wins = [wins_against_random(learner.learn(episodes=n), trials) for n in np.diff(x, prepend=0)]
+    method = f"one run; {trials:,} games a point; band: 95% confidence interval"
+    ax = sheet.panels()
+    sheet.label(ax, "TD-Gammon", method, "Games of self-play", "Wins against random moves (%)")
+    sheet.lines(ax, x, {"wins": 100 * np.transpose(wins)}, marker="o")
+    ax.set(xscale="log")
     sheet.above("wins against random moves at the end (%)", 100 * wins[-1].mean(), 99, TUTORIAL)
 
 
@@ -72,24 +63,17 @@ def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: flo
         name: episode_returns("Keepaway", policy, 3000).mean() / 10
         for name, policy in policies.items()
     }
-    results = run(
-        "Keepaway",
-        {"Sarsa": Sarsa(alpha=0.125 / 416, epsilon=epsilon)},
-        episodes=episodes,
-        seeds=seeds,
-        points=50,
-    )
+    agent = Sarsa(alpha=0.125 / 416, epsilon=epsilon)
+    results = run("Keepaway", {"Sarsa": agent}, episodes=episodes, seeds=seeds, points=50)
     seconds = {"Sarsa": results.curves("return")["Sarsa"] / 10}
-    axis: dict[str, Any] = {"xlabel": "Episodes", "ylabel": "Possession (seconds)"}
-    sheet.lines(
-        sheet.panels(), "Keepaway, 3 against 2", banded(seeds), results.x, seconds, fixed, **axis
-    )
+    ax = sheet.panels()
+    sheet.label(ax, "Keepaway, 3 against 2", banded(seeds), "Episodes", "Possession (seconds)")
+    sheet.lines(ax, results.x, seconds, fixed)
     paper = "Stone, Sutton & Kuhlmann"
     sheet.above("random, beside always holding", fixed["random"], fixed["always hold"], paper)
     sheet.above("hand-coded, beside random", fixed["hand-coded"], fixed["random"], paper)
-    sheet.above(
-        "learned, beside hand-coded", seconds["Sarsa"][:, -5:].mean(), fixed["hand-coded"], paper
-    )
+    measured = seconds["Sarsa"][:, -5:].mean()
+    sheet.above("learned, beside hand-coded", measured, fixed["hand-coded"], paper)
     sheet.notes.append(
         "The simulator is our own and not the RoboCup server, so only the ordering carries over."
     )

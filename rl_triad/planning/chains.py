@@ -44,7 +44,8 @@ def discounted_sum(
     """(I − P diag(discount))⁻¹b. An undiscounted loop adds nothing, provided b is zero on it."""
     if not discount.any():
         return b
-    P = P @ sparse.diags_array(discount)
+    P = sparse.csr_array(P, copy=True)
+    P.data *= discount[P.indices]
     if discount.max() < 1:
         return solve_chain(P, b)
     P.eliminate_zeros()
@@ -62,9 +63,9 @@ def discounted_sum(
 
 def anchors(P: Any, classes: Ints) -> Ints:
     """One often-visited state of each closed class, which keeps the systems well conditioned."""
-    mass = (classes >= 0) * 1.0
-    for _ in range(50):
-        mass = (mass + P.T @ mass) / 2
+    mass, backward = (classes >= 0) * 1.0, P.T
+    for _ in range(min(50, len(mass))):
+        mass = (mass + backward @ mass) / 2
     members = np.flatnonzero(classes >= 0)
     members = members[np.argsort(-mass[members], kind="stable")]
     return members[np.unique(classes[members], return_index=True)[1]]

@@ -92,6 +92,12 @@ def policy_matrix(mdp: FiniteMDP, policy: Any, name: str = "policy") -> Floats:
         return mdp.policy(mdp.behavior if mdp.target is None else mdp.target)
     given = checks.checked(name, checks.array, policy)
     if given.shape == (mdp.states,) and np.asarray(policy).dtype.kind in "iu":
+        could_be_row = mdp.states == mdp.actions and given.sum() == 1
+        if could_be_row and not isinstance(policy, np.ndarray):
+            raise ValueError(
+                f"{name} {policy!r:.60} could be one row of probabilities, or each state's "
+                "action; write the first with decimal points, and the second as a NumPy array"
+            )
         if given.min() < 0 or given.max() >= mdp.actions:
             raise ValueError(f"{name} must hold actions from 0 to {mdp.actions - 1}")
         given = np.eye(mdp.actions)[given.astype(int)]

@@ -22,6 +22,7 @@ _BAND_WORDS = {
     "percentile": "middle {:.0%} of the seeds",
     "tolerance": "holds 90% of runs, with {:.0%} confidence",
 }
+_SYMBOLS = {"alpha": "α", "beta": "β", "epsilon": "ε", "eta": "η", "gamma": "γ", "lam": "λ"}
 _HUGE = 1e200
 """Matplotlib's own arithmetic overflows on larger numbers, which are far off any axis."""
 
@@ -122,7 +123,8 @@ def sensitivity(
             words = [setting.agent] * (by not in setting.values or len(agents) > 1)
             if by in setting.values:
                 value = setting.values[by]
-                words.append(f"{by} = {value if isinstance(value, str) else write(value)}")
+                shown = value if isinstance(value, str) else write(value)
+                words.append(f"{_SYMBOLS.get(by, by)} = {shown}")
             name = ", ".join(words)
             lines.setdefault(name, {}).setdefault(setting.values[x], []).append(label)
     if not lines:
@@ -161,7 +163,9 @@ def sensitivity(
             top = min(max(heights), 10 * float(np.median(heights)))
             bottom = min(heights) / 1.2 if ax.get_yscale() == "log" else 0
             ax.set_ylim(bottom, top * (1.5 if bottom else 1.2) or None)
-        ax.set(xlabel=literal(x), ylabel=_score_title(results, metric, score, window))
+        ax.set(
+            xlabel=literal(_SYMBOLS.get(x, x)), ylabel=_score_title(results, metric, score, window)
+        )
         ax.grid(axis="y")
         choice = ["each point is the best of the other settings, on held-out seeds"] * chooses
         heading(

@@ -19,7 +19,7 @@ def test_every_claim_holds(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [("dqn-stability", {"seeds": 2, "steps": 1500}), ("td-gammon", {"games": 30})],
+    [("dqn-stability", {"seeds": 2, "steps": 1500}), ("td-gammon", {"games": 30, "trials": 5})],
 )
 def test_a_varied_run_is_shown_but_not_judged(name, settings, tmp_path):
     found = rt.reproduce(name, tmp_path, format="svg", style="slides", **settings)

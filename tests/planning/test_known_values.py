@@ -96,7 +96,7 @@ def test_small_problems():
     )
     assert rt.evaluate("Boyan") == pytest.approx(-2 * np.arange(13))
     assert rt.evaluate("Collision") == pytest.approx(0.9 ** np.arange(7, -1, -1))
-    assert rt.evaluate("Howard", [1, 0], values="q")[0] == pytest.approx(
+    assert rt.evaluate("Howard", np.array([1, 0]), values="q")[0] == pytest.approx(
         [130.3896, 133.7662], abs=1e-4
     )
 
@@ -208,3 +208,11 @@ def test_an_options_model_by_hand():
     ):
         reward, arrival = option_model(corridor, option)
         assert (reward[0], *arrival.toarray()[0]) == pytest.approx([-1.5, 0, 0, 0.25, 0])
+
+
+def test_a_policy_that_could_be_read_two_ways_is_refused():
+    assert rt.evaluate("Howard", (1.0, 0.0))[0] == pytest.approx(100)  # 10 a step for ever.
+    assert rt.evaluate("Howard", np.array([1, 0]))[0] == pytest.approx(133.766, abs=1e-3)
+    with pytest.raises(ValueError, match="could be one row"):
+        rt.evaluate("Howard", (1, 0))
+    assert not rt.diagnose("ThetaTwoTheta", target=(0, 1))["TD"].stable  # A row, as for agents.

@@ -57,7 +57,7 @@ def test_many_settings_show_the_best_of_each_agent(sweep):
 
 def test_sensitivity_marks_divergence_and_does_not_average_it(sweep):
     ax = sweep.plot(x="alpha", by="lam")
-    assert texts(ax)[1:] == ["TDC, lam = 0", "TDC, lam = 0.5", "TD", "some seeds diverged"]
+    assert texts(ax)[1:] == ["TDC, λ = 0", "TDC, λ = 0.5", "TD", "some seeds diverged"]
     errors = ax.get_lines()[0].get_ydata()
     assert errors[0] == pytest.approx(sweep.summary()[0]["mean"])
     assert np.isnan(errors[-1])

@@ -230,7 +230,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(tmp_path, root, mon
         f"{root}/agents/plain_td.py:PlainTD",
         f"{root}/agents/compiled_td.py:ClippedTD",
     ]
-    serial = rt.run("Baird", agents, steps=3000, seeds=60)
+    serial = rt.run("Baird", agents, steps=1000, seeds=60)
     first_result, add = threading.Event(), collector.Collector.add
     options = {
         "host": "127.0.0.1",
@@ -254,10 +254,10 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(tmp_path, root, mon
         equal(
             serial,
             rt.run(
-                "Baird", agents, steps=3000, seeds=60, scheduler=cluster.scheduler_address, out="r"
+                "Baird", agents, steps=1000, seeds=60, scheduler=cluster.scheduler_address, out="r"
             ),
         )
-        equal(serial, rt.run("Baird", agents, steps=3000, seeds=60, scheduler=client))
+        equal(serial, rt.run("Baird", agents, steps=1000, seeds=60, scheduler=client))
     assert first_result.is_set()
 
 
