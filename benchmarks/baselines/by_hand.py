@@ -179,3 +179,16 @@ class TiledSarsa:
         self.z[self.active, action] = 1
         self.w += 0.5 / 8 * (reward + onward - self.w[self.active, action].sum()) * self.z
         self.z *= 0.9 * (not (terminated or truncated))
+
+
+def plot(curves, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4, 4.4), dpi=150, layout="constrained")
+    ax = figure.add_subplot(xlabel="Episodes", ylabel="Return")
+    for label, runs in curves.items():
+        mean, margin = runs.mean(0), 1.96 * runs.std(0, ddof=1) / len(runs) ** 0.5
+        ax.plot(mean, label=label)
+        ax.fill_between(range(len(mean)), mean - margin, mean + margin, alpha=0.25)
+    ax.legend()
+    figure.savefig(path)

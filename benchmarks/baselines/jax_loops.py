@@ -8,12 +8,12 @@ import os
 
 import gymnasium as gym
 import numpy as np
+from timing import CORES
 
-CORES = len(os.sched_getaffinity(0))
 os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={CORES}"
 
-import jax  # noqa: E402
-import jax.numpy as jnp  # noqa: E402
+import jax
+import jax.numpy as jnp
 
 WINDOW = 100
 """Steps for each point of the curve."""
@@ -166,17 +166,12 @@ def cart_pole_dqn(steps=10_000, capacity=10_000, period=500):
             means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slope)
             squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, slope)
             rate = 1e-3 * jnp.sqrt(1 - 0.999 ** (t + 1.0)) / (1 - 0.9 ** (t + 1.0))
+            rate = jax.lax.optimization_barrier(rate)  # Or it is worked out for every weight.
             layers = jax.tree.map(
                 lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), layers, means, squares
             )
-            return (
-                layers,
-                means,
-                squares,
-                memory,
-                jnp.where(done, 0.1 * u[1:5] - 0.05, after),
-                t + 1,
-            ), done
+            state = jnp.where(done, 0.1 * u[1:5] - 0.05, after)
+            return (layers, means, squares, memory, state, t + 1), done
 
         carry, ends = jax.lax.scan(step, carry, jax.random.uniform(key, (period, 37)))
         return carry, ends.sum()

@@ -1,0 +1,53 @@
+"""Timing work, and printing it as a row of a Markdown table."""
+
+import os
+import time
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+HEADER = "| Work | rl_triad | Peer | Its figure | Ratio |\n|---|--:|---|--:|--:|"
+
+
+def seconds(*works, rounds=3):
+    """The best time of each, after a first call that may compile.
+
+    They take turns, so that a busy spell on the machine slows all alike.
+    """
+    times = [[] for _ in works]
+    for _ in range(1 + rounds):
+        for work, found in zip(works, times, strict=True):
+            began = time.perf_counter()
+            work()
+            found.append(time.perf_counter() - began)
+    return [min(found[1:]) for found in times]
+
+
+def race(title, ours, peers, rounds=3):
+    """Each work returns the steps that it took. A peer that is None is not installed."""
+    works = {"": ours} | {name: work for name, work in peers.items() if work}
+    times = seconds(*works.values(), rounds=rounds)
+    ours, *theirs = (work() / taken for work, taken in zip(works.values(), times, strict=True))
+    for name, rate in zip(list(works)[1:], theirs, strict=True):
+        _row(title, _rate(ours), name, _rate(rate), _ratio(ours / rate))
+
+
+def duration(title, ours, peer="", theirs=None):
+    versus = (_time(theirs), _ratio(theirs / ours)) if theirs else ("", "")
+    _row(title, _time(ours), peer, *versus)
+
+
+def _row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _rate(value):
+    size, unit = (1e6, "M") if value >= 1e6 else (1e3, "k")
+    return f"{float(f'{value / size:.3g}'):,g}{unit}/s"
+
+
+def _time(value):
+    size, unit = (1, "s") if value >= 0.1 else (1e-3, "ms") if value >= 1e-3 else (1e-6, "µs")
+    return f"{value / size:.3g} {unit}"
+
+
+def _ratio(value):
+    return f"{float(f'{value:.2g}'):,g}×"
