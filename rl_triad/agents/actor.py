@@ -36,6 +36,11 @@ class Rule:
     """The base of update rules. Decorate a subclass with `kernel`, and write its `learn`."""
 
     needs_next_action: ClassVar[bool] = False
+    is_on_policy: ClassVar[bool] = False
+    """It has no way to correct for data from another policy."""
+
+    def __init__(self, *fields: Any, **named: Any) -> None:
+        raise ValueError(f"decorate {type(self).__name__} with @rl_triad.kernel")
 
     def prepare(self, rng: Rng) -> None:
         """Called at the start of a run, for anything that is random."""

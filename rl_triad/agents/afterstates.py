@@ -84,7 +84,7 @@ class BestAfterstate(Policy):
 class AfterstateLearner(Learner):
     def act(self, observation: Any, info: Any = None, greedy: bool = False) -> int:
         """The best of `info["afterstates"]` for the player to move. It is always greedy."""
-        if not isinstance(info, dict) or "afterstates" not in info:
+        if not isinstance(info, dict) or {"afterstates", "wins", "player"} - info.keys():
             raise ValueError("pass the environment's info too, as in act(observation, info)")
         if info["wins"].any():
             return int(info["wins"].argmax())

@@ -26,6 +26,7 @@ class Sarsa(Expectable, Traced, ActionValueAgent):
 
 @kernel
 class SarsaRule(Rule):
+    is_on_policy: ClassVar = True
     needs_next_action: ClassVar = True
     q: Any
     trace: Any
@@ -134,6 +135,7 @@ class TrueOnlineSarsa(ActionValueAgent):
 
 @kernel
 class TrueOnlineSarsaRule(TrueOnlineRule):
+    is_on_policy: ClassVar = True
     needs_next_action: ClassVar = True
 
     def learn(self, t: Step) -> None:

@@ -62,6 +62,7 @@ class DifferentialQRule(Rule):
 
 @kernel
 class DifferentialSarsaRule(DifferentialQRule):
+    is_on_policy: ClassVar = True
     needs_next_action: ClassVar = True
 
     def next_value(self, t: Step) -> float:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from rl_triad.envs.world import NO_LIMIT
 
@@ -21,12 +22,22 @@ class GymWorld:
         self.reward_scale = 0.0
 
     def reset(self) -> None:
-        self._observation, self._info = self.env.reset(seed=self.first_seed)
+        result = self.env.reset(seed=self.first_seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise ValueError(f"reset must return (observation, info), not {result!r:.80}")
+        self._observation, self._mask = result[0], result[1].get("action_mask")
         self.first_seed, self.elapsed = None, 0
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
-        self._observation, given, terminated, truncated, self._info = self.env.step(action)
-        reward = float(given)
+        result = self.env.step(action)
+        try:
+            self._observation, given, terminated, truncated, info = result
+            reward, self._mask = float(given), info.get("action_mask")
+        except (AttributeError, TypeError, ValueError):
+            raise ValueError(
+                "step must return (observation, a number, terminated, truncated, a dictionary), "
+                f"not {result!r:.120}"
+            ) from None
         if not abs(reward) <= self.reward_scale:
             if not math.isfinite(reward):
                 raise ValueError(f"the environment gave a reward of {reward}")
@@ -38,7 +49,7 @@ class GymWorld:
         return self._observation
 
     def allowed(self) -> Any:
-        return self._info.get("action_mask")
+        return self._mask
 
 
 class Driven:
@@ -51,7 +62,7 @@ class Driven:
     def look(self, observation: Any, allowed: Any, masked: bool) -> tuple[Any, Any]:
         # Some environments write each observation over the last.
         observation = observation.copy() if hasattr(observation, "ndim") else observation
-        return observation, None if allowed is None else allowed.copy()
+        return observation, None if allowed is None else np.array(allowed)
 
     def choose(self, now: Any) -> Any:
         if now[1] is None or not self.act_takes_mask:

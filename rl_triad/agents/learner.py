@@ -26,9 +26,13 @@ from rl_triad.settings.files import PathLike
 DIVERGENCE = 1e6
 """Weights have diverged once they pass this many times their initial size and the rewards'."""
 
+_FLAGS = (False, True)
+
 
 def has_diverged(peak: Any, initial_scale: Any, reward_scale: Any) -> Any:
-    return ~(np.asarray(peak) <= DIVERGENCE * np.maximum(initial_scale, reward_scale))
+    scale = np.maximum(initial_scale, reward_scale)
+    # From zeros and before any reward, only an exploration bonus can have moved the weights.
+    return ~(np.asarray(peak) <= DIVERGENCE * np.where(scale > 0, scale, 1.0))
 
 
 class Learner:
@@ -109,8 +113,10 @@ class Learner:
         duration: float = 1.0,
     ) -> None:
         """Learn from one transition. Its discount is `discount`, or else γ to the `duration`."""
-        if not math.isfinite(reward):
-            raise ValueError(f"the reward is {reward}")
+        if type(reward) is not float or not math.isfinite(reward):
+            reward = _checked_reward(reward)
+        if terminated not in _FLAGS or truncated not in _FLAGS:
+            raise ValueError(f"expected True or False twice, not {(terminated, truncated)!r:.80}")
         state, masked = self._show(observation, mask, NOW)
         next_state, next_masked = self._show(next_observation, next_mask, NEXT)
         self._was_updated_by_hand = True
@@ -124,7 +130,7 @@ class Learner:
             terminated,
             truncated,
             -1 if next_action is None else self._action_number(next_action),
-            math.nan if rho is None else checks.checked("rho", checks.non_negative, rho),
+            math.nan if rho is None else self._checked_rho(rho),
             math.nan if discount is None else checks.checked("discount", checks.fraction, discount),
             1.0 if duration == 1 else checks.checked("duration", checks.non_negative, duration),
         )
@@ -216,18 +222,28 @@ class Learner:
                 mask = self._allowed[state]
         else:
             vector = self._vectors[place]
-            if getattr(observation, "shape", None) != vector.shape:
-                observation = np.ravel(observation)
-                if observation.shape != vector.shape:
-                    space = self.problem.observations.space
-                    raise ValueError(f"the observation {observation!r:.80} is not in {space}")
-            vector[...] = observation
+            try:
+                is_flat = getattr(observation, "shape", None) == vector.shape
+                vector[...] = observation if is_flat else np.reshape(observation, vector.shape)
+            except (TypeError, ValueError):
+                space = self.problem.observations.space
+                raise ValueError(f"the observation {observation!r:.80} is not in {space}") from None
         if mask is None:
             return state, False
-        if np.shape(mask) != (self._actions,):
-            raise ValueError(f"a mask has one entry for each of {self._actions} actions")
+        mask = np.asarray(mask)
+        is_binary = mask.dtype.kind in "biu" or np.isin(mask, _FLAGS).all()
+        if mask.shape != (self._actions,) or not is_binary:
+            raise ValueError(f"a mask has a 0 or 1 for each of {self._actions} actions")
         self._masks[place][...] = mask
         return state, True
+
+    def _checked_rho(self, rho: Any) -> float:
+        if self.parts.actor.rule.is_on_policy and rho != 1:
+            raise ValueError(
+                f"{self.parts.name} learns only on-policy here, and has no use for rho; "
+                "for logged data, try QLearning, or ExpectedSarsa with a target"
+            )
+        return checks.checked("rho", checks.non_negative, rho)
 
     def _action_number(self, action: Any) -> int:
         try:
@@ -299,6 +315,15 @@ class Learner:
     @cached_property
     def _write_probabilities(self) -> Any:
         return self.block.bind(Desk.write_probabilities, 0, False)
+
+
+def _checked_reward(reward: Any) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except (OverflowError, TypeError):
+        pass
+    raise ValueError(f"the reward is {reward!r:.60}, and not a finite number")
 
 
 def _progress_of(env: Any) -> Any:

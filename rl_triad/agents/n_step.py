@@ -55,20 +55,20 @@ class NStepRule(Rule):
             recent.count = 0
         recent.add(t)
         # A step is learned from n steps later; at the episode's end, all that are left are.
-        oldest = recent.count - n
+        oldest, estimate = recent.count - n, self.estimate(t)
         for step in range(max(oldest, 0), recent.count if t.ended else oldest + 1):
-            self.update(step, t)
+            self.update(step, estimate, t.alpha)
 
-    def update(self, step: int, t: Step) -> None:
+    def update(self, step: int, G: float, alpha: float) -> None:
         w, recent = self.w, self.recent
-        G, W, place = self.estimate(t), 1.0, recent.count % recent.capacity
+        W, place = 1.0, recent.count % recent.capacity
         for later in range(recent.count - 1, step - 1, -1):
             place = (place if place else recent.capacity) - 1
             G = recent.reward[place] + recent.discount[place] * G
             if later > step or not self.of_actions:
                 W *= recent.rho[place]
         then, action = recent.before(place), recent.action[place] if self.of_actions else 0
-        w.step(t.alpha, W * (G - w.value(then, action)) * w.gradient(then, action))
+        w.step(alpha, W * (G - w.value(then, action)) * w.gradient(then, action))
 
 
 @kernel

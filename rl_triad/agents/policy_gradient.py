@@ -79,6 +79,8 @@ class Reinforce(PolicyAgent):
 
 @kernel
 class ReinforceRule(Rule):
+    is_on_policy: ClassVar = True
+
     theta: Any
     critic: Any
     policy: Any
@@ -150,6 +152,8 @@ class ActorCritic(PolicyAgent):
 
 @kernel
 class ActorCriticRule(Rule):
+    is_on_policy: ClassVar = True
+
     theta: Any
     critic: Any
     policy: Any

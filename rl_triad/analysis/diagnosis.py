@@ -40,7 +40,7 @@ def diagnose(
     behavior: Any = None,
     eta: float = 1.0,
     initial: Any = None,
-    values: str = "v",
+    values: str | None = None,
     greedy: Any = None,
     beta: float = 1.0,
     interest: Any = 1.0,
@@ -56,11 +56,14 @@ def diagnose(
     mdp = resolved.mdp
     if mdp is None:
         raise ValueError(f"{resolved.name} has no finite model, so it cannot be diagnosed exactly")
+    own = checks.checked("features", check_features, features)
+    chosen = next(option for option in (own, mdp.features, Table()) if option is not None)
+    usual = "q" if greedy is not None or getattr(chosen, "ndim", 2) == 3 else "v"
+    of_actions = checks.checked("values", checks.one_of("v", "q"), values or usual) == "q"
     if greedy is not None:
-        if target is not None:
-            raise ValueError("greedy is the target; give only one of them")
-        target, values = greedy, "q"
-    of_actions = checks.checked("values", checks.one_of("v", "q"), values) == "q"
+        if target is not None or not of_actions:
+            raise ValueError("greedy is the target of action values; leave target and values unset")
+        target = greedy
 
     behavior = mdp.behavior if behavior is None else behavior
     if target is None:
@@ -72,8 +75,6 @@ def diagnose(
         raise ValueError("greedy must take one action in each state")
     chain = Chain(mdp, pi, b, of_actions, resolved.limit)
 
-    own = checks.checked("features", check_features, features)
-    chosen = next(option for option in (own, mdp.features, Table()) if option is not None)
     if isinstance(chosen, Features) and not chosen.is_linear:
         raise ValueError(f"diagnose is for linear features, and {type(chosen).__name__} is not")
     make = chosen.coding if isinstance(chosen, Features) else partial(matrix_coding, chosen)
@@ -91,6 +92,8 @@ def diagnose(
 
     gamma = discount(mdp, None) if gamma is None else gamma
     task = Task(chain, chain.feature_matrix(chosen), spread("gamma", gamma), spread("lam", lam))
+    if abs(task.X).max() > 1e50:
+        raise ValueError("features must be at most 1e50 in size")
     if not task.C.any():
         raise ValueError("features are zero in every state that the behaviour visits")
     if task.lam.any() and np.prod(task.X.shape) > MAX_TRACED:

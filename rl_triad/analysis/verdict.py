@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_triad.analysis.diagnosis import Diagnosis
 from rl_triad.analysis.stability import Stability
-from rl_triad.settings.text import aligned
+from rl_triad.settings.text import aligned, counted
 
 _REMEDIES = {
     "function approximation": "with a table",
@@ -20,7 +20,7 @@ def verdict(report: Diagnosis, scans: bool) -> str:
     task, td = report.task, report["TD"]
     kind = "action" if task.chain.of_actions else "state"
     head = (
-        f"{report.problem}: {kind} values, {task.X.shape[1]:,} weights, "
+        f"{report.problem}: {kind} values, {counted(task.X.shape[1], 'weight')}, "
         f"γ = {_setting(task.gamma)}, λ = {_setting(task.lam)}, η = {report.eta:g}"
     )
     present = sum(report.legs.values())
@@ -50,12 +50,16 @@ def _remarks(report: Diagnosis, scans: bool) -> list[str]:
         remarks.append(f"The best RMSVE that the features allow is {_error(best, report['TD'])}.")
     if report.error_bound is not None:
         bound = _error(report.error_bound, report["TD"])
-        remarks.append(f"On-policy, the Tsitsiklis-Van Roy bound keeps TD's within {bound}.")
+        remarks.append(
+            f"On-policy, the Tsitsiklis-Van Roy bound says that TD's is at most {bound}."
+        )
     if scans:
         ranges = " and ".join(
             f"from {low:.5g} to {high:.5g}" for low, high in report.stable_lambdas
         )
         remarks.append(f"TD is stable for λ {ranges}." if ranges else "TD is stable for no λ.")
+    if report.task.gamma.min() == 1 and not report.task.chain.ends.any():
+        remarks.append("The target never ends and γ is 1, so sums along it, such as ETD's, grow.")
     if "QLearning" in report:
         remarks.append(
             "The verdict on Q-learning is local: it holds only while its greedy "

@@ -19,6 +19,11 @@ class Vector:
     def __rmul__(self, scale: float) -> "Scaled":
         return Scaled(scale, self)
 
+    __mul__ = __rmul__
+
+    def __truediv__(self, divisor: float) -> "Scaled":
+        return Scaled(1.0 / divisor, self)
+
     def __add__(self, other: "Vector") -> "Sum":
         return Sum(self, other, 1.0)
 

@@ -6,28 +6,26 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from rl_triad.cli.output import Json, printable, show, show_json
+from rl_triad.cli.output import Json, Style, printable, show, show_json
 
 
 def reproduce(
-    name: str | None = None,
-    /,
-    *,
+    *names: str,
     all: bool = False,
     long: bool = False,
     out: Annotated[Path, Parameter(name=("--out", "-o"))] = Path("figures"),
     set: Annotated[list[str] | None, Parameter(json_list=False)] = None,
     seeds: int | None = None,
     format: Literal["png", "svg", "pdf"] = "png",
-    style: Literal["paper", "slides"] = "paper",
+    style: Style = "paper",
     json: Json = False,
 ) -> int:
     """Reproduce a published result, and check it.
 
     Parameters
     ----------
-    name
-        Which one; `rl-triad list` shows them.
+    names
+        Which ones; `rl-triad list` shows them.
     all
         Every one but the long ones, and an HTML page of them.
     long
@@ -40,23 +38,21 @@ def reproduce(
         Short for --set seeds=N.
     format
         png by default.
-    style
-        Slides have larger type.
     """
     from rl_triad import gallery
     from rl_triad.gallery.page import write_page
     from rl_triad.settings.names import find, unknown
     from rl_triad.settings.notation import parse_value
 
-    if all == (name is not None):
+    if all == bool(names):
         raise ValueError(f"give --all, or one of: {', '.join(gallery.ENTRIES)}")
     settings = {} if seeds is None else {"seeds": seeds}
     for assignment in set or ():
         key, equals, value = assignment.partition("=")
-        if not equals:
-            raise ValueError(f"--set takes name=value, not {assignment!r}")
+        if not equals or key.strip() in ("name", "out", "format", "style"):
+            raise ValueError(f"--set takes an entry's setting, as in alpha=0.1, not {assignment!r}")
         settings[key.strip()] = parse_value(value)
-    chosen = {name: settings}
+    chosen = dict.fromkeys(names, settings)
     if all:  # Each entry takes those of the settings that it has.
         entries = [entry for entry in gallery.ENTRIES.values() if long or not entry.is_long]
         known = [key for entry in entries for key in entry.settings]
@@ -67,14 +63,14 @@ def reproduce(
         }
     done = []
     for entry_name, changes in chosen.items():
-        done.append(gallery.reproduce(str(entry_name), out, format=format, style=style, **changes))
+        done.append(gallery.reproduce(entry_name, out, format=format, style=style, **changes))
         if not json:
-            show(f"{done[-1]}\n" if all else done[-1])
+            show(f"{done[-1]}\n" if len(chosen) > 1 else done[-1])
     failed = [found.entry.name for found in done if found.passed is False]
     if all:
         write_page(done, out / "index.html")
     if json:
-        show_json([found.as_dict() for found in done] if all else done[0].as_dict())
+        show_json([found.as_dict() for found in done] if len(done) > 1 else done[0].as_dict())
     elif all:
         show(f"wrote {out / 'index.html'}; failed: {', '.join(failed) or 'none'}")
     return int(bool(failed))
@@ -95,7 +91,10 @@ def play(problem: str, /, *, steps: int | None = None, seed: int | None = None) 
     from rl_triad.gallery import game
 
     def ask(prompt: str) -> str:
-        line = input(printable(prompt))
+        try:
+            line = input(printable(prompt))
+        except KeyboardInterrupt:
+            raise EOFError from None
         if not sys.stdin.isatty():  # Nothing echoes piped input.
             show(line)
         return line

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from rl_triad.cli.output import Json, show, show_json
+from rl_triad.cli.output import Json, Style, show, show_json
 
 Figure = Annotated[Path | None, Parameter(name=("--out", "-o"), alias="--plot")]
 
@@ -19,6 +19,7 @@ def solve(
     objective: Literal["discounted", "total", "average"] | None = None,
     tol: float | None = None,
     out: Figure = None,
+    style: Style = "paper",
     json: Json = False,
 ) -> None:
     """Print the optimal values and policy of a finite problem.
@@ -46,7 +47,7 @@ def solve(
     if out:
         from rl_triad.plots.values import solution_map
 
-        solution_map(solution, out)
+        solution_map(solution, out, style=style)
     show_json(as_dict(solution)) if json else show(answer_key(solution))
 
 
@@ -57,7 +58,8 @@ def diagnose(
     lam: float = 0.0,
     gamma: float | None = None,
     eta: float = 1.0,
-    values: Literal["v", "q"] = "v",
+    beta: float = 1.0,
+    values: Literal["v", "q"] | None = None,
     features: str | None = None,
     target: str | None = None,
     behavior: str | None = None,
@@ -65,6 +67,7 @@ def diagnose(
     initial: str | None = None,
     seed: int = 0,
     out: Figure = None,
+    style: Style = "paper",
     json: Json = False,
 ) -> None:
     """Predict which methods diverge on a finite problem, with no sampling.
@@ -79,8 +82,10 @@ def diagnose(
         The discount; by default the problem's own, or 0.99.
     eta
         The second step size over the first; 1 by default.
+    beta
+        How strongly TDRC draws its second weights toward 0; 1 by default.
     values
-        State values (the default) or action values.
+        State values (the usual default) or action values.
     features
         tabular, 'Aggregation(5)', or a matrix such as '((1,), (2,))'.
     target
@@ -103,10 +108,10 @@ def diagnose(
     texts |= {"greedy": greedy, "initial": initial}
     given = {name: parse_setting(text) for name, text in texts.items() if text is not None}
     report = diagnosis.diagnose(
-        problem, lam=lam, gamma=gamma, eta=eta, values=values, seed=seed, **given
+        problem, lam=lam, gamma=gamma, eta=eta, beta=beta, values=values, seed=seed, **given
     )
     if out:
         from rl_triad.plots.stability import diagnosis_figure
 
-        diagnosis_figure(report, out)
+        diagnosis_figure(report, out, style=style)
     show_json(report.as_dict()) if json else show(report.verdict)

@@ -4,11 +4,12 @@ import json
 import math
 import re
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON instead.")]
+Style = Annotated[Literal["paper", "slides"], Parameter(help="Slides have larger type.")]
 
 
 def printable(text: object) -> str:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from rl_triad.cli.output import Json, complain, show, show_json
+from rl_triad.cli.output import Json, Style, complain, show, show_json
+from rl_triad.settings.text import counted
 
 Out = Annotated[Path, Parameter(name=("--out", "-o"))]
 Folder = Annotated[Path, Parameter(help="A results folder.")]
 Metric = Annotated[str | None, Parameter(help="Which one; by default the most telling.")]
 Window = Annotated[float, Parameter(help="The share of checkpoints that is final; 0.1 by default.")]
+Earlier = Annotated[int, Parameter(help="Read the folder as it was so many studies ago.")]
 Score = Literal["auc", "final"]
 MAX_ROWS = 40
 
@@ -96,7 +98,7 @@ def run(
             results = session.run(scheduler)
         has_failed |= bool(results.failures)
         if session.store:
-            complain(f"{session.runs_to_do:,} runs were missing from {session.store.folder}")
+            complain(f"stored {counted(session.runs_to_do, 'new run')} in {session.store.folder}")
         if not results.labels:
             continue
         tables.append(_summary(results, None, 0.1, json or bool(shard), False))
@@ -119,6 +121,7 @@ def summary(
     all: bool = False,
     score: Score = "auc",
     holdout: Annotated[bool, Parameter(negative="--no-holdout")] = True,
+    earlier: Earlier = 0,
     json: Json = False,
 ) -> None:
     """Print a table of stored results.
@@ -136,7 +139,7 @@ def summary(
     """
     tables = [
         _summary(results, metric, window, all or json, best, score, holdout)
-        for results in _load_all(folder)
+        for results in _load_all(folder, earlier)
     ]
     _show_tables(tables, json)
 
@@ -155,7 +158,8 @@ def plot(
     score: Score | None = None,
     all: bool | None = None,
     log: Annotated[bool | None, Parameter(negative="--linear")] = None,
-    style: Literal["paper", "slides"] = "paper",
+    style: Style = "paper",
+    earlier: Earlier = 0,
 ) -> None:
     """Draw stored results.
 
@@ -179,14 +183,12 @@ def plot(
         Draw every setting, even past eight.
     log
         Force a logarithmic or a linear axis.
-    style
-        Slides have larger type.
     """
     from rl_triad.results import load
 
     options = {"x": x, "by": by, "band": band, "smooth": smooth, "score": score, "log": log}
     given = {k: v for k, v in (options | {"every_setting": all}).items() if v is not None}
-    load(folder).plot(metric, out, kind=kind, style=style, **given)
+    load(folder, earlier).plot(metric, out, kind=kind, style=style, **given)
     show(f"wrote {out}")
 
 
@@ -198,6 +200,7 @@ def compare(
     baseline: str | None = None,
     score: Score = "auc",
     window: Window = 0.1,
+    earlier: Earlier = 0,
     json: Json = False,
 ) -> None:
     """Tell which differences between agents are real.
@@ -209,10 +212,12 @@ def compare(
     score
         The mean over all checkpoints (the default), or the final ones.
     """
-    _show_tables([r.compare(metric, baseline, score, window) for r in _load_all(folder)], json)
+    _show_tables(
+        [r.compare(metric, baseline, score, window) for r in _load_all(folder, earlier)], json
+    )
 
 
-def export(folder: Folder, /, *, out: Out = Path("runs.csv")) -> None:
+def export(folder: Folder, /, *, out: Out = Path("runs.csv"), earlier: Earlier = 0) -> None:
     """Write stored results as CSV, a row for each run and checkpoint.
 
     Parameters
@@ -222,17 +227,17 @@ def export(folder: Folder, /, *, out: Out = Path("runs.csv")) -> None:
     """
     from rl_triad.results import load
 
-    load(folder).to_csv(out)
+    load(folder, earlier).to_csv(out)
     show(f"wrote {out}")
 
 
-def _load_all(folder: Path) -> list[Any]:
+def _load_all(folder: Path, earlier: int) -> list[Any]:
     """A study of several problems has a folder for each."""
     from rl_triad.results import load
 
     inner = [] if (folder / "studies").exists() else sorted(folder.glob("*/studies"))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The tables have them.
-        return [load(path.parent) for path in inner] or [load(folder)]
+        return [load(path.parent, earlier) for path in inner] or [load(folder, earlier)]
 
 
 def _summary(

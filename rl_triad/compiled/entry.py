@@ -24,13 +24,16 @@ from numba.extending import intrinsic
 from rl_triad.compiled import matrices, native  # noqa: F401  (registers the primitives)
 from rl_triad.compiled.block import WORD, Layout
 from rl_triad.compiled.calls import call, cause, specialise, template
-from rl_triad.compiled.fingerprint import Reach, reach
+from rl_triad.compiled.fingerprint import Reach, fingerprint, reach
 from rl_triad.compiled.kernels import is_ours, is_record_class
 from rl_triad.compiled.objects import KernelType, define_record
 
 _PLUMBING = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()
+
+# No writable folder, a full disk, a damaged file, or a module that came to a worker by value.
+_CACHE_TROUBLES = RuntimeError, OSError, EOFError, pickle.UnpicklingError, ImportError
 
 _by_layout: dict[Any, Any] = {}
 _by_digest: dict[str, Any] = {}
@@ -86,15 +89,16 @@ def _compile(
     namespace: dict[str, Any] = {"__name__": __name__, "enter": _enter(function, layout, long)}
     exec(compile(source, __file__, "exec"), namespace)
     entry = namespace["entry"]
-    entry.__qualname__ = f"{function.__name__}_{reached.digest}"
+    # A cache file imports the modules that its code came from, so a copy of them needs its own.
+    modules = {definition.__module__ for definition in reached.definitions}
+    entry.__qualname__ = f"{function.__name__}_{fingerprint(reached.digest, modules)}"
 
     def dispatcher(cache: bool) -> Any:
         options = {"nogil": long, "cache": cache, "_nrt": False, "no_cfunc_wrapper": True}
         return numba.njit([(types.int64, *kinds)], **options)(entry)
 
     if reached.has_sources:
-        # There may be no writable folder, or the disk is full, or a cache file is damaged.
-        with contextlib.suppress(RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        with contextlib.suppress(*_CACHE_TROUBLES):
             return dispatcher(cache=True)
     return dispatcher(cache=False)
 

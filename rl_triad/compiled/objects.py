@@ -233,7 +233,9 @@ def _define_operator(function: Any, method: str, position: int) -> None:
 
 _define_operator(operator.add, "__add__", 0)
 _define_operator(operator.sub, "__sub__", 0)
+_define_operator(operator.mul, "__mul__", 0)
 _define_operator(operator.mul, "__rmul__", 1)
+_define_operator(operator.truediv, "__truediv__", 0)
 
 
 @infer_global(operator.getitem)

@@ -1,6 +1,7 @@
 """Small control problems. "The Book" is Sutton & Barto 2018."""
 
 import math
+import os
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from rl_triad.settings.checks import checked, fraction, one_of, whole
 
 def finite_mdp(mdp: Any = None) -> FiniteMDP:
     """Your own model: `mdp` is a FiniteMDP, or the path of a maze or MDP file."""
-    if mdp is None:
+    if not isinstance(mdp, FiniteMDP | str | os.PathLike):
         raise ValueError("FiniteMDP needs mdp=, a FiniteMDP or the path of a maze or MDP file")
     return mdp if isinstance(mdp, FiniteMDP) else FiniteMDP.load(mdp)
 

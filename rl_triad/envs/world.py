@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rl_triad.compiled import ENV, Fixed, Flag, Flags, Floats, Rng, constant, kernel, reseed, stream
-from rl_triad.envs.dynamics import Dynamics, table_dynamics
+from rl_triad.compiled.kernels import is_ours
+from rl_triad.envs.dynamics import Dynamics, State, table_dynamics
 from rl_triad.mdp import FiniteMDP
 
 NO_LIMIT = 2**62
@@ -90,7 +91,20 @@ def make_world(model: FiniteMDP | Dynamics, limit: int | None, always_draws: boo
     dynamics = copy.deepcopy(model)
     state = tuple(map(float, copy.deepcopy(model).start(rng)))
     size = len(model.low)
+    if not is_ours(type(model)):
+        _check_step(copy.deepcopy(model), state, rng)
     if len(dynamics.observe(state)) != size or len(model.high) != size:
         raise ValueError(f"{type(model).__name__}'s low, high and observations differ in length")
     common = model.actions, False, everything, dynamics, rng, state, limit, NO_LIMIT, 0
     return VectorWorld(*common, size, np.zeros(2 * size))
+
+
+def _check_step(model: Dynamics, state: State, rng: Rng) -> None:
+    """The compiler would report this in our code, and not in theirs."""
+    match result := model.step(state, 0, rng):
+        case (tuple() as after, _, _) if len(after) == len(state):
+            return
+    raise ValueError(
+        f"{type(model).__name__}.step must return (a state like start's, as a tuple of floats, "
+        f"a reward, terminated), not {result!r:.100}"
+    )

@@ -12,7 +12,8 @@ from PIL import Image
 
 from rl_triad.agents import AfterstateTD, Agent, Learner
 from rl_triad.agents.registry import as_agents
-from rl_triad.plots.style import STYLES, heading
+from rl_triad.compiled import Floats, Ints
+from rl_triad.plots.style import COLORS, STYLES, heading, legend, literal
 from rl_triad.plots.values import grid_map, value_surface
 from rl_triad.problems import as_problem
 from rl_triad.settings import checks
@@ -21,6 +22,7 @@ from rl_triad.settings.files import PathLike, replacing
 CLIPS = 4
 """Where there is motion to see, the run is shown at this many stages."""
 FRAME_MS = 80
+MAX_CURVES = 40
 
 
 def watch(
@@ -47,7 +49,9 @@ def watch(
             drawn = _clips(figure, learner, steps or 200_000, frames or 200)
         else:
             usual = 1000 if mdp.behavior is not None else 30_000
-            drawn = _stages(figure, learner, steps or usual, frames or 50)
+            drawn = (_weights if mdp.grid is None else _maze)(
+                figure, learner, steps or usual, frames or 50
+            )
         pictures = list(_photographed(figure, drawn))
     durations = [FRAME_MS * (1 if mdp is None or mdp.scene else 2)] * (len(pictures) - 1) + [2000]
     with replacing(path) as file:
@@ -65,48 +69,84 @@ def _photographed(figure: Figure, drawn: Iterator[None]) -> Iterator[Image.Image
         yield picture.quantize(128, Image.Quantize.FASTOCTREE)
 
 
-def _stages(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
-    """Values spreading through a maze, or the weights and values of another finite problem."""
+def _checkpoints(learner: Learner, marks: Ints) -> Iterator[str]:
+    """Learn up to each mark, and give its caption. Once the weights have diverged, stop."""
+    for mark, more in zip(marks, np.diff(marks, prepend=0), strict=True):
+        if learner.learn(steps=more).diverged:
+            yield f"diverged by step {mark:,}"
+            return
+        yield f"step {mark:,}"
+
+
+def _title(learner: Learner) -> str:
+    return f"{learner.parts.name} on {learner.problem.name}"
+
+
+def _maze(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
+    """Values and arrows spreading through a maze."""
     mdp: Any = learner.problem.mdp
-    is_maze = mdp.grid is not None
-    marks = np.unique(((np.linspace(0, 1, frames) ** (2.5 if is_maze else 1)) * steps).astype(int))
-    can_rank = learner.parts.of_actions and not learner.parts.setting("has_preferences")
-    values, weights, choices = [], [], []
-    for more in np.diff(marks, prepend=0):
-        learner.learn(steps=more)
-        states = range(mdp.states)
-        values.append([learner.v(state) for state in states])
-        weights.append(learner.weights.ravel()[:40])
-        if is_maze and learner.parts.of_actions:
-            choices.append([learner.q(s) if can_rank else learner.probabilities(s) for s in states])
-    v, w = (np.nan_to_num(found, nan=0, posinf=1e100, neginf=-1e100) for found in (values, weights))
-    axes = figure.subplots(1, 1 if is_maze else 2, squeeze=False)[0]
-    for k, mark in enumerate(marks):
-        for ax in axes:
-            ax.clear()
-        if is_maze:
-            arrows = None
-            if choices:
-                q = np.array(choices[k])
-                arrows = (q == q.max(1, keepdims=True)) & (np.ptp(q, axis=1, keepdims=True) > 0)
-            image = grid_map(axes[0], mdp, v[k], arrows, (v.min(), v.max() + 1e-12), numbers=False)
-            if not k:
-                figure.colorbar(image, ax=axes[0], label="Value")
-        else:
-            axes[0].plot(marks[: k + 1], w[: k + 1])
-            axes[0].set(xlim=(0, marks[-1]), ylim=_span(w), xlabel="Steps", ylabel="Weights")
-            axes[1].bar(range(mdp.states), v[k])
-            axes[1].set(ylim=_span(v), xlabel="State", ylabel="Value")
-            if mdp.states <= 12:
-                axes[1].set_xticks(
-                    range(mdp.states), [mdp.state_name(s)[:6].replace("$", "") for s in states]
-                )
-        heading(axes[0], f"{learner.parts.name} on {learner.problem.name}", f"step {mark:,}")
+    marks = np.unique((steps * np.linspace(0, 1, frames) ** 2.5).astype(int))
+    states, parts = range(mdp.states), learner.parts
+    merits = learner.probabilities if parts.setting("has_preferences") else learner.q
+    shots = [
+        (caption, list(map(learner.v, states)), parts.of_actions and list(map(merits, states)))
+        for caption in _checkpoints(learner, marks)
+    ]
+    values = _drawable([v for _, v, _ in shots])
+    limits = float(np.nanmin(values)), float(np.nanmax(values)) + 1e-12
+    rows, columns = mdp.grid.cells.shape
+    figure.set_size_inches(float(np.clip(1.4 + 3.6 * columns / rows, 4.5, 9)), 4.2)
+    ax = figure.add_subplot()
+    for mark, v, (caption, _, q) in zip(marks, values, shots, strict=False):
+        ax.clear()
+        arrows = None
+        if q and "diverged" not in caption:
+            arrows = (q == np.max(q, 1, keepdims=True)) & (np.ptp(q, 1, keepdims=True) > 0)
+        shown = mdp.switch[1] if mdp.switch and mark >= mdp.switch[0] else mdp
+        image = grid_map(ax, shown, v, arrows, limits, numbers=False)
+        if not mark:
+            figure.colorbar(image, ax=ax, label="Value")
+        heading(ax, _title(learner), caption)
         yield
 
 
+def _weights(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
+    """The weights so far, beside each state's value."""
+    mdp: Any = learner.problem.mdp
+    marks, states = np.unique(np.linspace(0, steps, frames).astype(int)), range(mdp.states)
+    shots = [
+        (caption, list(map(learner.v, states)), learner.weights.ravel()[:MAX_CURVES])
+        for caption in _checkpoints(learner, marks)
+    ]
+    v, w = (_drawable([shot[k] for shot in shots]) for k in (1, 2))
+    curves, bars = figure.subplots(1, 2)
+    for k, (caption, _, _) in enumerate(shots):
+        for ax, values in ((curves, w), (bars, v)):
+            ax.clear()
+            if np.nanmax(np.abs(values)) > 1e4:
+                ax.set_yscale("symlog", linthresh=100)
+                ax.yaxis.get_major_locator().set_params(numticks=7)
+            ax.set_ylim(*_span(values))
+        lines = curves.plot(marks[: k + 1], w[: k + 1])
+        curves.set(xlim=(0, marks[len(shots) - 1]), xlabel="Steps", ylabel="Weights")
+        curves.locator_params("x", nbins=4)
+        if len(lines) <= len(COLORS):
+            legend(curves, lines, [f"w{j + 1}" for j in range(len(lines))])
+        bars.bar(states, v[k])
+        named = states[:: -(-mdp.states // 8)]
+        bars.set_xticks(named, [literal(mdp.state_name(state)[:6]) for state in named])
+        bars.set(xlabel="State", ylabel="Value")
+        heading(curves, _title(learner), caption)
+        yield
+
+
+def _drawable(values: Any) -> Floats:
+    """What has overflowed is left out."""
+    return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
 def _span(values: Any) -> tuple[float, float]:
-    low, high = min(0, values.min()), max(0, values.max())
+    low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
     return low - 0.05 * (high - low), high + 0.05 * (high - low) or 1
 
 
@@ -121,23 +161,20 @@ def _clips(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterato
     stride = getattr(problem.model, "steps_per_frame", 1)
     marks = (steps * np.linspace(0, 1, CLIPS) ** 3).astype(int)
     length, bar = max(1, frames // CLIPS), None
-    for clip, (mark, more) in enumerate(zip(marks, np.diff(marks, prepend=0), strict=True)):
-        learner.learn(steps=more)
+    for clip, caption in enumerate(_checkpoints(learner, marks)):
         path, pictures, estimates = _rollout(env, learner, clip, length, stride)
         for ax in (scene, side):
             ax.clear()
         shown = scene.imshow(pictures[0])
         scene.axis("off")
-        heading(
-            scene, f"{learner.parts.name} on {problem.name}", f"after {mark:,} steps of learning"
-        )
+        heading(scene, _title(learner), f"{caption} of learning")
         if has_plane:
             image = value_surface(side, learner, problem.defaults.observation_names, sign=-1)
             bar = bar or figure.colorbar(image, ax=side, label="Cost to go")
             bar.update_normal(image)
             points = np.array(path).T
         else:
-            points = np.array([np.arange(len(estimates)) * stride, estimates])
+            points = np.array([np.arange(len(estimates)) * stride, _drawable(estimates)])
             side.set(
                 xlim=(0, length * stride),
                 ylim=_span(points[1]),

@@ -124,9 +124,7 @@ def error_bound(sheet: Sheet, problems: int = 100, gamma: float = 0.9) -> None:
     }
     method = f"{len(ratios)} random chains that two features cannot fit exactly, γ = {gamma:g}"
     ax = sheet.panels()
-    sheet.label(
-        ax, "The Tsitsiklis-Van Roy bound", method, "λ", "RMSVE at the fixed point / least RMSVE"
-    )
+    sheet.label(ax, "The Tsitsiklis-Van Roy bound", method, "λ", "TD's RMSVE / the least")
     sheet.lines(ax, lams, series, marker="o")
     measured = (ratios / series["the sharper bound"]).max()
     sheet.below("largest error as a share of the sharper bound", measured, 1.001, EXACT)

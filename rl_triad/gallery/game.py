@@ -1,5 +1,7 @@
 """You are the reinforcement learner: a problem played at the keyboard, with its dynamics hidden."""
 
+import contextlib
+import itertools
 import random
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +12,11 @@ from rl_triad.agents import QLearning
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning import solve
 from rl_triad.problems import as_problem
+from rl_triad.results.statistics import t_interval
 from rl_triad.runner import run
 from rl_triad.runner.optima import optima
 from rl_triad.settings import checks
-from rl_triad.settings.text import aligned
+from rl_triad.settings.text import aligned, counted
 
 MAX_MODEL_ROWS = 60
 LONG_RUN = 100_000
@@ -36,6 +39,7 @@ def play(
     env, first_action = problem.make_env(), int(problem.action_space.start)
     number: Any = problem.observations.number  # type: ignore[union-attr]
     rewards: list[float] = []
+    episode_ends = [0]
     typed: list[str] = []
     state = number(env.reset(seed=seed)[0])
     say("You are the reinforcement learner. Earn all the reward you can; q ends the game.")
@@ -63,9 +67,11 @@ def play(
         rewards.append(float(reward))
         state = number(env.reset()[0] if terminated or truncated else observation)
         ending = "; the episode ends" if terminated or truncated else ""
-        so_far = f"{np.mean(rewards):.4g} a step over {len(rewards)}"
+        episode_ends += [len(rewards)] * bool(ending)
+        so_far = f"mean {np.mean(rewards):.4g} over {counted(len(rewards), 'step')}"
         say(f"  reward {rewards[-1]:+.4g}{ending}; {so_far}")
-    say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards)}")
+    returns = [sum(rewards[first:last]) for first, last in itertools.pairwise(episode_ends)]
+    say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards, returns)}")
 
 
 def _matches(word: str, names: dict[Any, str]) -> list[int]:
@@ -83,41 +89,40 @@ def _model(mdp: FiniteMDP) -> str:
     if mdp.grid is not None:
         return "\n".join(["The maze was:", *(row.tobytes().decode() for row in mdp.grid.cells)])
     pairs = np.argwhere(mdp.allowed & ~mdp.terminal[:, None])
-    best = solve(mdp).optimal_actions if mdp.gamma != 1 else solve(mdp, 0.999).optimal_actions
+    best = np.zeros_like(mdp.allowed)
+    with contextlib.suppress(ValueError):  # By the same measure as the scores, if there is a best.
+        best = solve(mdp, objective="total" if mdp.ending.any() else "average").optimal_actions
     rows = [["state", "action", "reward", "leads to", ""]]
     for state, action in pairs[:MAX_MODEL_ROWS]:
-        outcomes = mdp.P[state][action]
         where = [
-            f"{'the end' if ends else mdp.state_name(after)} {p:.0%}"
-            for p, after, _, ends in outcomes
+            f"{'the end' if ends else mdp.state_name(after)} {chance:.0%}"
+            for chance, after, _, ends in mdp.P[state][action]
         ]
-        reward, mark = (
-            f"{mdp.mean_reward[state, action]:+.4g}",
-            "optimal" * int(best[state, action]),
-        )
-        rows.append([mdp.state_name(state), mdp.action_name(action), reward, _listed(where), mark])
+        names = mdp.state_name(state), mdp.action_name(action)
+        mark = "optimal" if best[state, action] else ""
+        rows.append([*names, f"{mdp.mean_reward[state, action]:+.4g}", _listed(where), mark])
     more = [f"and {len(pairs) - MAX_MODEL_ROWS:,} more"] * (len(pairs) > MAX_MODEL_ROWS)
     return "\n".join(["The model was:", aligned(rows, left=(0, 1, 3, 4)), *more])
 
 
-def _scores(problem: Any, rewards: list[float]) -> str:
-    def q_learning(steps: int, points: int) -> str:
-        results = run(problem, {"": QLearning(epsilon=0.1)}, steps=steps, seeds=100, points=points)
-        return f"{results.curves('reward')[''][:, -1].mean():.4g}"
+def _scores(problem: Any, rewards: list[float], returns: list[float]) -> str:
+    """Reward a step and, where episodes end, the return of those that did."""
+    metrics = ["reward", "return"] if problem.terminates else ["reward"]
 
-    rows = [["who", "reward a step"]]
+    def q_learning(steps: int, points: int) -> list[Any]:
+        results = run(problem, {"": QLearning(epsilon=0.1)}, steps=steps, seeds=100, points=points)
+        return [t_interval(results.filled("", metric)[:, -1]).mean for metric in metrics]
+
+    scores = {}
     if rewards:
-        rows.append([f"You, in {len(rewards):,} steps", f"{np.mean(rewards):.4g}"])
-        rows.append(["Q-learning, in as many", q_learning(len(rewards), 1)])
-    rows.append([f"Q-learning, by {LONG_RUN:,} steps", q_learning(LONG_RUN, 10)])
+        yours = np.mean(rewards), np.mean(returns) if returns else np.nan
+        scores[f"You, in {counted(len(rewards), 'step')}"] = list(yours[: len(metrics)])
+        scores["Q-learning, in as many"] = q_learning(len(rewards), 1)
+    scores[f"Q-learning, by {LONG_RUN:,} steps"] = q_learning(LONG_RUN, 10)
     best = optima(problem, for_prediction_too=True)
-    if "reward" in best:
-        rows.append(["The optimum", f"{best['reward']:.4g}"])
-    elif best.keys() >= {"return", "length"}:
-        rows.append(["The optimum", f"{best['return'] / best['length']:.4g}"])
-    elif "return" in best:
-        rows.append(["The optimum, for each episode", f"{best['return']:.4g}"])
-    return (
-        aligned(rows, left=(0,))
-        + "\nQ-learning's are means of 100 runs, which explore a tenth of the time."
-    )
+    best.setdefault("reward", best.get("return", np.nan) / best.get("length", np.nan))
+    scores["The optimum"] = [best.get(metric, np.nan) for metric in metrics]
+    rows = [["who", "reward a step", "return an episode"][: 1 + len(metrics)]]
+    rows += [[who, *(f"{v:.4g}".replace("nan", "-") for v in row)] for who, row in scores.items()]
+    remark = "Q-learning's are means of 100 runs, which explore a tenth of the time."
+    return f"{aligned(rows, left=(0,))}\n{remark}"

@@ -38,7 +38,8 @@ def cliff(sheet: Sheet, seeds: int = 1000, alpha: float = 0.5, epsilon: float = 
         )
         path = _path(mdp, np.argmax(votes, axis=1))
         row, column = np.divmod(path, 12)
-        paths.plot(column + 0.12 * k, row, "o-", markersize=3, color=f"C{k}")
+        inward = (0.2 + 0.1 * k) * (1 - column / 5.5)  # So that S and G show.
+        paths.plot(column + inward, row, "o-", markersize=3, color=f"C{k}")
         sheet.record("paths", name, column, row)
         expected = (-27.74, -49.86)[k]
         measured = mean(results, name, "return", slice(100, None))

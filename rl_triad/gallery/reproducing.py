@@ -10,7 +10,7 @@ from rl_triad.gallery.entry import Reproduction
 from rl_triad.gallery.sheet import Sheet
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike, replacing, spreadsheet_text
-from rl_triad.settings.names import lookup
+from rl_triad.settings.names import find, lookup
 
 
 def reproduce(
@@ -31,7 +31,8 @@ def reproduce(
     entry = ENTRIES[lookup(name, ENTRIES, "result")]
     changes = {}
     for key, value in settings.items():
-        known = lookup(key, entry.settings, f"setting of {entry.name}")
+        if (known := find(key, entry.settings)) is None:
+            raise ValueError(f"{entry.name} has no {key!r:.40}, only: {', '.join(entry.settings)}")
         usual = entry.settings[known]
         value = checks.checked(
             known, checks.whole(1) if type(usual) is int else checks.number, value

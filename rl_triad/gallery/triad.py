@@ -59,7 +59,7 @@ def triad(sheet: Sheet, seeds: int = 100, alpha: float = 0.01, steps: int = 10_0
     """Is it true that any two legs of the triad are safe without the third?"""
     td = TD(alpha=alpha)
     agents = {
-        "all three": td,
+        "all three legs": td,
         "a table": td.replace(features="tabular"),
         "on-policy": td.replace(target=(6 / 7, 1 / 7)),
         "λ = 1": td.replace(lam=1),
@@ -76,7 +76,7 @@ def triad(sheet: Sheet, seeds: int = 100, alpha: float = 0.01, steps: int = 10_0
     sheet.curves(right, "Baird: sampled updates", sampled, "rmsve")
     left.set_ylim(1e-3, 1e6)
     diverged = [name for name, flags in expected.diverged.items() if flags.any()]
-    sheet.equal("what diverges in expectation", ", ".join(diverged), "all three", TUTORIAL)
+    sheet.equal("what diverges in expectation", ", ".join(diverged), "all three legs", TUTORIAL)
     for name in ("a table", "on-policy"):
         sheet.equal(f"sampled runs that diverge: {name}", sampled.diverged[name].sum(), 0, TUTORIAL)
     sheet.notes.append(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -13,18 +12,15 @@ import numpy as np
 
 from rl_triad.mdp.finite import FiniteMDP
 from rl_triad.mdp.named import NamedModel, Row, named_rows, tidy, written_name
+from rl_triad.mdp.numerals import evident_decimal_mark, read_number
 from rl_triad.settings.files import spreadsheet_text, without_guard
 from rl_triad.settings.names import find, folded
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 OPTIONAL = ("terminated", "reward_sd", "start", "gamma")
 
-_ALIASES = {
-    "next": "next_state",
-    "prob": "probability",
-    "done": "terminated",
-    "terminal": "terminated",
-}
+_ALIASES = {"next": "next_state", "prob": "probability", "discount": "gamma"}
+_ALIASES |= dict.fromkeys(("done", "terminal", "terminates", "end", "ends", "final"), "terminated")
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0", ""), False)
 _HEADER_SEARCH = 100
@@ -41,7 +37,8 @@ def read_csv(text: str, source: str) -> FiniteMDP | None:
 
 
 def _column(cell: str) -> str | None:
-    return find(cell, REQUIRED + OPTIONAL) or _ALIASES.get(folded(cell))
+    name = folded(cell).removeprefix("is").removesuffix("?").removesuffix("factor")
+    return find(name, REQUIRED + OPTIONAL) or _ALIASES.get(name)
 
 
 def _find_header(text: str) -> tuple[int, str] | None:
@@ -86,6 +83,13 @@ def _records(text: str, skip: int, separator: str) -> Iterator[tuple[str, dict[s
             )
         cells += [""] * (len(columns) - len(cells))
         record = {column: cell for column, cell in zip(columns, cells, strict=False) if column}
+        for title, column, cell in zip(titles, columns, cells, strict=False):
+            is_flag = cell.lower() in ("true", "yes", "false", "no")
+            if is_flag and column is None and "terminated" not in record:
+                raise ValueError(
+                    f"{place}: if the column {title[:40]!r} says whether the episode ends, name it "
+                    "terminated; if not, remove it"
+                )
         if empty := [name for name in REQUIRED if not record[name]]:
             raise ValueError(f"{place}: {empty[0]} is empty")
         yield place, record
@@ -94,10 +98,10 @@ def _records(text: str, skip: int, separator: str) -> Iterator[tuple[str, dict[s
 def _read(text: str, skip: int, separator: str) -> FiniteMDP:
     records = list(_records(text, skip, separator))
     numeric = {cells[name] for _, cells in records for name in ("probability", "reward")}
-    marks = {mark for cell in numeric if (mark := _evident_decimal_mark(cell))}
+    marks = {mark for cell in numeric if (mark := evident_decimal_mark(cell))}
     usual = "." if separator == "," else None
     decimal_mark = marks.pop() if len(marks) == 1 else usual
-    number = cache(lambda cell: _number(cell, decimal_mark))
+    number = cache(lambda cell: read_number(cell, decimal_mark))
     name = cache(lambda cell: tidy(without_guard(cell)))
 
     rows, start, gammas = [], {}, set()
@@ -132,34 +136,6 @@ def _truth(cell: str) -> bool:
     if tidy(cell).lower() not in _TRUTHS:
         raise ValueError(f"terminated must be true or false, not {cell[:40]!r}")
     return _TRUTHS[tidy(cell).lower()]
-
-
-def _evident_decimal_mark(cell: str) -> str | None:
-    """The mark in 0,125 or 2.5 can only be a decimal one; that in 1,250 could group thousands."""
-    marks = re.findall(r"[.,]", cell)
-    if not marks or re.fullmatch(r"\D*[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*\D*", cell):
-        return None
-    return marks[-1]
-
-
-def _number(cell: str, usual_mark: str | None) -> float:
-    text = re.sub(r"[\s'$€£]", "", cell).replace("−", "-").replace("–", "-")
-    text = re.sub(r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2", text)
-    mark = _evident_decimal_mark(text) or usual_mark
-    if mark is None and re.search("[.,]", text):
-        raise ValueError(f"{cell!r} could hold a decimal mark or a thousands separator")
-    grouping = "," if mark == "." else "."
-    try:
-        if re.search(rf"\{grouping}(?!\d{{3}}(\D|$))", text):
-            raise ValueError
-        top, slash, bottom = text.replace(grouping, "").replace(",", ".").partition("/")
-        value = float(top.removesuffix("%")) / (100 if top.endswith("%") else 1)
-        value /= float(bottom) if slash else 1
-    except (ValueError, ZeroDivisionError):
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"{cell[:40]!r} is not a finite number")
-    return value
 
 
 def write_csv(mdp: FiniteMDP) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from rl_triad.mdp.csv_table import read_csv, write_csv
-from rl_triad.mdp.finite import FiniteMDP, Outcomes
-from rl_triad.mdp.maze import Grid, maze
+from rl_triad.mdp.finite import MAX_PAIRS, FiniteMDP, Outcomes
+from rl_triad.mdp.maze import MOVES, Grid, maze
 from rl_triad.mdp.maze_text import LETTERS
 from rl_triad.mdp.toml_model import read_toml, write_toml
 from rl_triad.mdp.validation import check_size
+from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike, read_arrays, read_text, replacing
 
 FORMAT = 1
@@ -83,15 +84,12 @@ def _load_npz(path: PathLike) -> FiniteMDP:
             from scipy.sparse import csr_array
 
             data, *places = arrays["sparse_features"]
-            shape = states, header["features"]
-            details["features"] = csr_array((data, np.array(places, int)), shape)
+            width = checks.checked("features", checks.whole(1, MAX_PAIRS), header["features"])
+            details["features"] = csr_array((data, np.array(places, int)), (states, width))
         if "cells" in arrays:
-            cells = arrays["cells"]
-            if (
-                cells.ndim != 2
-                or cells.size != states
-                or set(cells.tobytes().decode()) - {*LETTERS}
-            ):
+            cells, moves = arrays["cells"], set(details["action_names"])
+            is_map = cells.ndim == 2 and set(cells.tobytes().decode()) <= set(LETTERS)
+            if not (is_map and cells.size == states and moves <= MOVES.keys()):
                 raise ValueError("its map does not match its states")
             details["grid"] = Grid(cells)
         outcomes = Outcomes(row // actions, row % actions, **columns)

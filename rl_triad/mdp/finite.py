@@ -188,6 +188,7 @@ class FiniteMDP:
 
         parts = self.probability * ~self.terminated, self.next_state, self.offsets.astype(np.int32)
         matrix = csr_array(parts, shape=(self.allowed.size, self.states), copy=True)
+        matrix.sum_duplicates()  # SciPy's graph routines may hang on repeated entries.
         matrix.eliminate_zeros()
         return matrix
 

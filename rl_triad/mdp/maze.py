@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from rl_triad.compiled import Flags, Ints
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
-from rl_triad.mdp.maze_text import read_map
-from rl_triad.settings import checks
-from rl_triad.settings.names import lookup
+from rl_triad.mdp.maze_text import SLIPS, checked_settings, read_map
 
 MOVES = {
     "up": (-1, 0),
@@ -24,19 +22,6 @@ MOVES = {
     "up-left": (-1, -1),
 }
 COMPASS = tuple(MOVES)[:4]
-
-# How a slip's probability is shared among the directions 1, 2 and 3 quarter turns away.
-SLIPS = {"sideways": (1 / 2, 0, 1 / 2), "anywhere": (1 / 3, 1 / 3, 1 / 3)}
-
-SETTINGS = {
-    "slip": checks.fraction,
-    "slips": checks.one_of(*SLIPS),
-    "step_reward": checks.number,
-    "goal_reward": checks.number,
-    "cliff_reward": checks.number,
-    "hole_reward": checks.number,
-    "gamma": checks.fraction,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +49,7 @@ class Grid:
 def maze(text: str | Sequence[str], source: str = "the map", **settings: Any) -> FiniteMDP:
     """The model of a map. `settings` beat those written above the map, as in `slip = 0.2`."""
     cells, written = read_map(text if isinstance(text, str) else "\n".join(text), source)
-    named = {
-        lookup(name, SETTINGS, "maze setting"): value
-        for name, value in (*written.items(), *settings.items())
-        if value is not None
-    }
-    valid = {name: checks.checked(name, SETTINGS[name], value) for name, value in named.items()}
-    return grid_model(Grid(cells), **valid)
+    return grid_model(Grid(cells), **written | checked_settings(settings))
 
 
 def grid_model(

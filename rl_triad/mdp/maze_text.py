@@ -6,14 +6,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_triad.settings.notation import parse_value
+from rl_triad.mdp.numerals import read_number
+from rl_triad.settings import checks
+from rl_triad.settings.names import find, lookup
 
 MAX_CELLS = 4_000_000
 LETTERS = "SG#.CFH"
 
+# How a slip's probability is shared among the directions 1, 2 and 3 quarter turns away.
+SLIPS = {"sideways": (1 / 2, 0, 1 / 2), "anywhere": (1 / 3, 1 / 3, 1 / 3)}
+
+SETTINGS = {
+    "slip": checks.fraction,
+    "slips": checks.one_of(*SLIPS),
+    "step_reward": checks.number,
+    "goal_reward": checks.number,
+    "cliff_reward": checks.number,
+    "hole_reward": checks.number,
+    "gamma": checks.fraction,
+}
+
 _ROW = re.compile(r"[SG#.CFH]+")
 _SPACED = re.compile(r"[SG#.CFH](?:(?: +| *[,;|\t] *)[SG#.CFH])+")
-_SETTING = re.compile(r"([A-Za-z][\w -]*?)\s*=\s*(.+)")
+_SETTING = re.compile(r"([A-Za-z][\w -]*?)\s*=[ \t,;]*(.+?)(?:\s+#.*)?")
+_LOOSE_SETTING = re.compile(r"([A-Za-z][A-Za-z_ -]*?)[ \t,;:]+([-+−.\d]\S*|[a-z]+)(?:\s+#.*)?")
 _SEPARATORS = " \t,;|"
 
 
@@ -21,14 +37,17 @@ def read_map(text: str, source: str) -> tuple[NDArray[np.bytes_], dict[str, Any]
     """The cells, and the `name = value` settings. Titles above and notes below are passed over."""
     rows: dict[int, str] = {}
     others: dict[int, str] = {}
-    settings = {}
+    settings: dict[str, Any] = {}
     for number, raw in enumerate(text.splitlines(), 1):
         line = raw.replace('"', "").replace("\xa0", " ").strip(_SEPARATORS)
         if _ROW.fullmatch(line.upper()) or _SPACED.fullmatch(line.upper()):
             rows[number] = line.upper().translate(dict.fromkeys(map(ord, _SEPARATORS)))
-        elif setting := _SETTING.fullmatch(line):
+        elif setting := _setting(line):
             try:
-                settings[setting[1]] = _setting_value(setting[2])
+                name, value = setting
+                settings |= checked_settings(
+                    {name: value if value.isalpha() else read_number(value)}
+                )
             except ValueError as error:
                 raise ValueError(f"{source}, line {number}: {error}") from None
         elif line:
@@ -38,10 +57,10 @@ def read_map(text: str, source: str) -> tuple[NDArray[np.bytes_], dict[str, Any]
         inside = min(rows, default=number) < number < max(rows, default=number)
         if inside or _is_mistyped_row(line):
             stray = next((c for c in line if c.upper() not in LETTERS + _SEPARATORS), None)
-            fault = "a blank cell (write . for an open one)" if stray is None else repr(stray)
-            raise ValueError(
-                f"{source}, line {number}: {fault} is not a cell; a map uses {' '.join(LETTERS)}"
-            )
+            fault = "a cell is blank; write . if it is open"
+            if stray is not None:
+                fault = f"{stray!r} is not a cell; a map uses {' '.join(LETTERS)}"
+            raise ValueError(f"{source}, line {number}: {fault}")
     if not rows:
         raise ValueError(f"{source} has no map: expected rows of {' '.join(LETTERS)}")
     first = min(rows)
@@ -67,5 +86,21 @@ def _is_mistyped_row(line: str) -> bool:
     )
 
 
-def _setting_value(text: str) -> Any:
-    return parse_value(text.replace(",", ".") if re.fullmatch(r"-?\d+,\d{1,2}", text) else text)
+def _setting(line: str) -> tuple[str, str] | None:
+    """With no equals sign, it takes a setting's name and a likely value to tell it from a title."""
+    if len(line) > 200:
+        return None
+    if found := _SETTING.fullmatch(line):
+        return found[1], found[2]
+    if (found := _LOOSE_SETTING.fullmatch(line)) and find(_spelled(found[1]), SETTINGS):
+        return None if found[2].isalpha() and found[2] not in SLIPS else (found[1], found[2])
+    return None
+
+
+def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    named = {lookup(_spelled(k), SETTINGS, "maze setting"): v for k, v in settings.items()}
+    return {k: checks.checked(k, SETTINGS[k], v) for k, v in named.items() if v is not None}
+
+
+def _spelled(name: str) -> str:
+    return "gamma" if name.lower() == "discount" else name

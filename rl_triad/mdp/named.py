@@ -51,6 +51,9 @@ class Names:
             raise ValueError(unknown(name, self.all[:1000], self.what))
         return self.numbers[self.key(name)]
 
+    def __contains__(self, name: str) -> bool:
+        return self.key(name) in self.numbers
+
     def __len__(self) -> int:
         return len(self.all)
 

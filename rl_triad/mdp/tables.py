@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
+from rl_triad.mdp.maze import Grid
 
 # These wrappers leave what an agent sees as it is, apart from a time limit.
 TRANSPARENT = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
@@ -88,7 +89,15 @@ def from_env(env: gym.Env[Any, Any], allowed: Any = None) -> FiniteMDP:
         Outcomes(*zip(*entries, strict=True)),
         start=getattr(core, "initial_state_distrib", None),
         allowed=allowed,
+        **_lake(core),
     )
+
+
+def _lake(core: Any) -> dict[str, Any]:
+    if type(core).__module__ != "gymnasium.envs.toy_text.frozen_lake":
+        return {}
+    cells = np.where(np.isin(core.desc, [b"S", b"G", b"H"]), core.desc, b".").astype("S1")
+    return {"grid": Grid(cells), "action_names": ("left", "down", "right", "up")}
 
 
 def _items(table: Any) -> Any:

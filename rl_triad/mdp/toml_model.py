@@ -48,8 +48,11 @@ def _read(table: dict[str, Any]) -> FiniteMDP:
         details["start"] = _by_name(start, model.states)
     for key in filter(table.__contains__, _BY_STATE):
         details[key] = table[key]
-        if isinstance(table[key], dict):
-            details[key] = _by_state(key, table[key], model)
+        try:
+            if isinstance(table[key], dict):
+                details[key] = _by_state(key, table[key], model)
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
     return model.build(names("terminal") or (), **details)
 
 
@@ -87,9 +90,13 @@ def _by_name(value: Any, names: Names) -> Any:
 
 
 def _by_state(key: str, table: dict[str, Any], model: NamedModel) -> Any:
+    if key != "features":
+        if all(name in model.actions and name not in model.states for name in map(tidy, table)):
+            return _by_name(table, model.actions)  # One row for all states.
+        table = {name: {row: 1} if isinstance(row, str) else row for name, row in table.items()}
     rows = {model.states[tidy(name)]: _by_name(row, model.actions) for name, row in table.items()}
     for state in {numbers[0] for numbers in model.numbered} - rows.keys():
-        raise ValueError(f"{key} has nothing for state {model.states.all[state]}")
+        raise ValueError(f"it has nothing for state {model.states.all[state]}")
     nothing = 0 * checks.checked(key, checks.array, next(iter(rows.values())))
     return [rows.get(state, nothing) for state in range(len(model.states))]
 

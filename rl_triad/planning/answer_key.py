@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rl_triad.planning.solution import Solution
-from rl_triad.settings.text import aligned
+from rl_triad.settings.text import aligned, counted
 
 MAX_ROWS = 1000
 MAX_COLUMNS = 60
@@ -19,10 +19,12 @@ def answer_key(solution: Solution) -> str:
     what = {"discounted": f"Discounted reward, γ = {solution.gamma:g}", "total": "Total reward"}
     score = "Value" if solution.gain is None else "Gain"
     head = (
-        f"{what.get(solution.objective, 'Average reward')}: {solution.iterations:,} iterations of "
-        f"{solution.method}, error at most {solution.error_bound:.1g}\n"
+        f"{what.get(solution.objective, 'Average reward')}: {solution.method}, "
+        f"{counted(solution.iterations, 'iteration')}, error at most {solution.error_bound:.1g}\n"
         f"{score} from the start: {solution.start_value:.7g}"
     )
+    if mdp.switch:
+        head += f"\nThis is the problem until it changes, after {counted(mdp.switch[0], 'step')}."
     if mdp.grid is not None and mdp.grid.columns <= MAX_COLUMNS and len(mdp.grid.cells) <= MAX_ROWS:
         return "\n\n".join([head, *_maps(solution)])
     if mdp.grid is None and mdp.states <= MAX_ROWS:

@@ -17,11 +17,13 @@ from rl_triad.planning.sweeps import Sweeps, rows_of
 Iterates = Iterator[tuple[float, Callable[[], Floats]]]
 
 
-def synchronous(mdp: FiniteMDP, gamma: float, v: Floats, evaluations: int) -> Iterates:
+def synchronous(
+    mdp: FiniteMDP, gamma: float, v: Floats, evaluations: int, extrapolates: bool = False
+) -> Iterates:
     """v ← Tv, then v ← T_π v `evaluations` times: with none, this is value iteration."""
     sweeps = Sweeps(rows_of(mdp), gamma, v, in_place=False)
     # Where nothing ends, a change that all states share can be summed to its limit (MacQueen 1966).
-    extrapolates = gamma < 1 and not mdp.terminated.any()
+    extrapolates &= gamma < 1 and not mdp.terminated.any()
     while True:
         least, most, _ = sweeps.improve(0, mdp.states, 0.0)
         shared = (least + most) / 2 if extrapolates else 0.0

@@ -32,7 +32,13 @@ def solve_chain(P: Any, b: Floats, guess: Floats | None = None) -> Floats:
             solved.append(x)
         else:
             return np.stack(solved, axis=-1).reshape(b.shape)
-    factors = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    try:
+        factors = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    except RuntimeError:
+        raise ValueError(
+            "some states can be left only by a chance too small to tell from 0 beside 1; "
+            "make it 0, or at least 1e-12"
+        ) from None
     x = factors.solve(b)
     return x + factors.solve(b - system @ x)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
+from rl_triad.settings.text import counted
 
 ROUNDING = 8 * np.finfo(float).eps
 """A relative error that a backup's floating-point sums stay within."""
@@ -64,6 +65,6 @@ class Solution:
 
     def __repr__(self) -> str:
         return (
-            f"<Solution by {self.method} in {self.iterations} iterations: "
+            f"<Solution by {self.method} in {counted(self.iterations, 'iteration')}: "
             f"{self.start_value:.6g} from the start, within {self.error_bound:.1g}>"
         )

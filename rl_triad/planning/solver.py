@@ -133,7 +133,7 @@ class _Solver:
             floor = worst * (mdp.states if gamma == 1 else 1 / (1 - gamma))
             enough = self._wanted() / self._horizon(floor / 100 if gamma == 1 else floor) / 2
             return iterative.outward(mdp, gamma, floor, enough), 1000
-        return iterative.synchronous(mdp, gamma, self._start(rising=False), 8), 30
+        return iterative.synchronous(mdp, gamma, self._start(rising=False), 8, True), 30
 
     def _start(self, rising: bool) -> Floats:
         """Zeros, or values from which backups can only rise, where that is needed to converge."""

@@ -132,10 +132,11 @@ def sensitivity(
     chooses = any(len(labels) > 1 for points in lines.values() for labels in points.values())
 
     with axes(ax, path, style) as ax:
-        handles, labels, heights, has_diverged = [], [], [], False
+        handles, labels, heights, tops, has_diverged = [], [], [], [], False
         for k, (name, points) in enumerate(lines.items()):
-            places = np.array(sorted(points))
-            found = [_point(results.select(points[at]), metric, score, window) for at in places]
+            order = sorted(points)
+            found = [_point(results.select(points[at]), metric, score, window) for at in order]
+            places = np.array(order, float)
             mean, low, high, diverged = np.array(found).T
             mean, low, high = (np.where(diverged, np.nan, v) for v in (mean, low, high))
             if METRICS[metric].is_error:  # A band that reaches below 0 tells only of an outlier.
@@ -149,25 +150,26 @@ def sensitivity(
             )  # fmt: skip
             labels.append(name)
             heights += mean[np.isfinite(mean)].tolist()
+            tops += high[np.isfinite(high)].tolist()
             has_diverged |= bool(len(failed))
         if has_diverged:
             handles += ax.plot([], [], "x", color=BLACK)
             labels.append("some seeds diverged")
-        everywhere = np.array([at for points in lines.values() for at in points])
+        everywhere = np.array([at for points in lines.values() for at in points], float)
         if everywhere.min() > 0 and everywhere.max() > 20 * everywhere.min():
             ax.set_xscale("log", base=2 if not (np.log2(everywhere) % 1).any() else 10)
         is_wide = bool(heights) and 0 < 30 * min(heights) < max(heights)
         if is_wide if log is None else log:
             ax.set_yscale("log")
         if heights and METRICS[metric].is_error:
-            top = min(max(heights), 10 * float(np.median(heights)))
+            top = min(max(heights + tops), 10 * float(np.median(heights)))
             bottom = min(heights) / 1.2 if ax.get_yscale() == "log" else 0
             ax.set_ylim(bottom, top * (1.5 if bottom else 1.2) or None)
         ax.set(
             xlabel=literal(_SYMBOLS.get(x, x)), ylabel=_score_title(results, metric, score, window)
         )
         ax.grid(axis="y")
-        choice = ["each point is the best of the other settings, on held-out seeds"] * chooses
+        choice = ["each point is the best of the other settings, on a held-out half"] * chooses
         heading(
             ax,
             title or results.problem,

@@ -41,7 +41,9 @@ def spectrum(ax: Axes, report: Diagnosis) -> None:
     reach = max(0.1, *np.abs(ax.get_ylim()))
     ax.set(xlim=(-2, 2), ylim=(-reach, reach), xlabel="Real part", ylabel="Imaginary part")
     ax.set_xticks([-1, -1e-2, 0, 1e-2, 1], ["−1", "−0.01", "0", "0.01", "1"])
-    heading(ax, f"{report.problem}: eigenvalues of A", "each method's, over its largest in size")
+    heading(
+        ax, f"{report.problem}: eigenvalues of A", "scaled so that each method's largest has size 1"
+    )
     legend(ax, [*handles, Patch(color=_UNSTABLE)], [*names, "diverges"])
 
 

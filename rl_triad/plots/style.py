@@ -102,6 +102,9 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     size = mpl.rcParams["font.size"]
     width = int(14.5 * _inches(ax) * 10 / size)
     labels = [literal(label, width - 7) for label in labels]
+    if ax.figure.figure.get_layout_engine() is None:  # Someone's own figure, with no room made.
+        ax.legend(handles, labels)
+        return
     longest = max(len(line) for label in labels for line in label.splitlines() or [""])
     columns = max(1, min(len(labels), width // (longest + 7)))
     below = mpl.transforms.offset_copy(

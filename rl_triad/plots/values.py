@@ -71,6 +71,8 @@ def grid_map(
 
     row, column = np.divmod(np.arange(mdp.states), grid.columns)
     inks = np.where(np.asarray(image.norm(v)) <= 0.6, "white", "black")
+    inks[np.isnan(v)] = "black"
+    type_size = "xx-small" if max(shape) > 8 else "x-small" if max(shape) > 4 else "medium"
     numbers = max(shape) <= 13 if numbers is None else numbers
     if actions is not None and mdp.action_names is not None:
         origin, action = np.nonzero(actions & ~special[:, None])
@@ -88,7 +90,7 @@ def grid_map(
             ax.text(*place, letter, size="small", weight="bold", **_CENTRED)
         elif numbers:
             text = f"{v[state]:.3g}" if abs(v[state]) >= 1 else f"{v[state]:.2f}"
-            ax.text(*place, text, size="xx-small", color=inks[state], **_CENTRED)
+            ax.text(*place, text, size=type_size, color=inks[state], **_CENTRED)
         if letter == "S" and grid.has("S").sum() < 10:
             corner = place[0] - 0.33, place[1] - 0.3
             ax.text(*corner, "S", size="x-small", color=inks[state], weight="bold", **_CENTRED)
@@ -104,6 +106,11 @@ def _action_map(ax: Axes, solution: Solution) -> Any:
         dots = np.nonzero(solution.optimal_actions & ~hidden)
         size = min(40, 1500 / max(mdp.allowed.shape))
         ax.scatter(dots[0], dots[1], size, "white", edgecolors="black", linewidths=0.5)
+    if max(mdp.allowed.shape) <= 8:
+        for state, action in np.argwhere(~hidden):
+            value = solution.q[state, action]
+            ink = "white" if np.asarray(image.norm(value)) <= 0.6 else "black"
+            ax.text(state, action - 0.25, f"{value:.4g}", size="small", color=ink, **_CENTRED)
     for axis, count, name in (
         (ax.xaxis, mdp.states, mdp.state_name),
         (ax.yaxis, mdp.actions, mdp.action_name),

@@ -14,7 +14,7 @@ from rl_triad.envs.adapters import ContinuousEnv, FiniteEnv
 from rl_triad.envs.dynamics import Dynamics
 from rl_triad.mdp import FiniteMDP
 from rl_triad.mdp.tables import from_env, opaque_wrapper, wrappers
-from rl_triad.problems.plugins import is_plugin, load_plugin
+from rl_triad.problems.plugins import describe_failure, is_plugin, load_plugin
 from rl_triad.problems.problem import Problem
 from rl_triad.settings import checks
 from rl_triad.settings.names import find, unknown
@@ -70,8 +70,8 @@ def _from_call(call: Call, folder: Path) -> Problem:
     if re.search(r"-v\d+$", name) and not os.path.isfile(folder / name):
         try:
             env = gym.make(name, **settings)
-        except (gym.error.Error, ImportError, TypeError, AssertionError, KeyError) as error:
-            raise ValueError(f"cannot make {name}: {error}") from None
+        except Exception as error:
+            raise ValueError(f"cannot make {name}: {describe_failure(error)}") from None
         return _from_env(env)
     limit = settings.pop("max_episode_steps", None)
     limit = checks.checked("max_episode_steps", checks.optional(checks.whole(1)), limit)
@@ -83,7 +83,10 @@ def _from_call(call: Call, folder: Path) -> Problem:
         found = Problem(name, catalog.model(name, **settings))
     elif is_plugin(name):
         made = load_plugin(name, folder)
-        found = as_problem(made(**settings) if callable(made) else made)
+        try:
+            found = as_problem(made(**settings) if callable(made) else made)
+        except Exception as error:
+            raise ValueError(f"cannot make {name}: {describe_failure(error)}") from None
         name = name.rpartition(":")[2]
     elif os.path.isfile(folder / name):
         found = Problem(name, FiniteMDP.load(folder / name, **settings))

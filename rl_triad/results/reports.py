@@ -85,7 +85,8 @@ def summary(results: Results, metric: str, window: float) -> Table:
         )
         shown = with_margin(mean, high[0] - mean), with_margin(final, high[1] - final)
         cells.append([label, f"{len(curves):,}", *shown, ", ".join(remarks)])
-    header = ["agent", "seeds", f"all {results.unit}s", f"{since:,} to {x[-1]:,}", ""]
+    last = f"{since:,} to {x[-1]:,}" if since < x[-1] else f"{results.unit} {since:,}"
+    header = ["agent", "seeds", f"all {results.unit}s", last, ""]
     notes = [*results.notes, *_few_seeds(min(len(results.seeds[row[0]]) for row in cells))]
     notes += [f"{label} failed: {message}" for label, message in results.failures.items()]
     title = f"{results.problem}: {METRICS[metric].title}, mean ± 95% interval over seeds"
@@ -150,9 +151,9 @@ def best_of_each(
 def _split(results: Results, labels: list[str], holdout: bool) -> tuple[Ints, Ints, str]:
     seeds = reduce(np.intersect1d, (results.seeds[label] for label in labels))
     if len(seeds) < 1 + holdout:
-        raise ValueError(
-            "choosing needs two seeds that all settings have run, or one with holdout=False"
-        )
+        needed = "two seeds" if holdout else "a seed"
+        fault = f"choosing the best needs {needed} that all settings have run"
+        raise ValueError("; ".join([fault, *results.notes]))
     if not holdout:
         return seeds, seeds, f"chosen and scored on the same {len(seeds)} seeds, which flatters it"
     choosing, reporting = np.split(seeds, [len(seeds) // 2])
@@ -222,7 +223,7 @@ def compare(
         if len(seeds) and not np.isnan(differences).any():
             mean, low, high = map(float, t_interval(differences, 1 - 0.05 / len(pairs)))
         remarks = [f"{k}: {note}" for k in pair for note in caveats(results, k, metric)]
-        is_clear = low > 0 or high < 0
+        is_clear = low > 0 or high < 0 or np.isinf(mean)
         better = pair[(mean > 0) != METRICS[metric].higher_is_better] if is_clear else None
         rows.append(
             {

@@ -53,7 +53,10 @@ def band(values: Floats, kind: str = "mean", confidence: float = 0.95) -> Interv
     ranks = np.arange(1, count // 2 + 1)
     enough = ranks[bdtr(count - 2 * ranks, count, TOLERANCE_COVERAGE) >= confidence]
     if not enough.size:
-        raise ValueError(f"{count} seeds are too few for a tolerance band; 46 do at 95% confidence")
+        raise ValueError(
+            f"{count} seeds are too few for a tolerance band; 46 do at 95% confidence, and twice "
+            "that where half are spent on choosing the best setting"
+        )
     ordered = np.sort(values, axis=0)
     return Interval(interval.mean, ordered[enough[-1] - 1], ordered[-enough[-1]])
 

@@ -21,7 +21,9 @@ from pydantic import BaseModel, ConfigDict
 
 from rl_triad.results.records import METRICS, Experiment, Runs, Setting
 from rl_triad.results.results import Results
+from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike, read_arrays, replacing
+from rl_triad.settings.text import counted
 
 FORMAT = 1
 
@@ -137,11 +139,12 @@ def load(folder: PathLike, earlier: int = 0) -> Results:
     `earlier=n` shows the folder as it was n studies ago.
     """
     store = Store(folder)
-    requests = store.requests()[earlier:]
+    requests = store.requests()[checks.checked("earlier", checks.whole(0), earlier) :]
     if not requests:
         inner = sorted(path.parent.name for path in store.folder.glob("*/studies"))
-        hint = f"; open one of its folders: {', '.join(inner)}" if inner else ""
-        raise ValueError("; ".join([f"{folder} holds no results{hint}", *store.notes]))
+        held = f"several problems; name one of its folders: {', '.join(inner)}"
+        fault = f"{folder} holds {held if inner else 'no results'}"
+        raise ValueError("; ".join([fault, *store.notes]))
     newest = requests[0]
     settings: dict[str, Setting] = {}
     code: dict[str, str] = {}
@@ -150,16 +153,19 @@ def load(folder: PathLike, earlier: int = 0) -> Results:
     for request in requests:
         for setting in request.settings:
             is_current = request is newest or code.get(setting.agent, setting.code) == setting.code
-            if is_current and request.experiment == newest.experiment:
-                code.setdefault(setting.agent, setting.code)
-                settings.setdefault(setting.label, setting)
-                wanted[setting.key].update(request.seeds)
-            else:
+            if not is_current or request.experiment != newest.experiment:
                 outdated.add(setting.label)
+                continue
+            code.setdefault(setting.agent, setting.code)
+            if settings.get(setting.label, setting).metrics != setting.metrics:
+                label = f"{setting.label} [{', '.join(setting.metrics)}]"
+                setting = setting.model_copy(update={"label": label})
+            settings.setdefault(setting.label, setting)
+            wanted[setting.key].update(request.seeds)
     if left_out := len(outdated - settings.keys()):
         store.notes.append(
-            f"{left_out} settings from older code or an older problem are left out; "
-            "rl_triad.load(folder, earlier=1) goes back a study"
+            f"left out, as from older code or an older problem: {counted(left_out, 'setting')}; "
+            "earlier=1 goes back a study"
         )
     runs = store.read(settings.values(), len(newest.experiment.x))
     results = Results(newest.experiment, list(settings.values()), runs, newest.optima, store.notes)

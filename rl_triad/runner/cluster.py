@@ -1,6 +1,7 @@
 """Running on a dask.distributed cluster. Its workers need rl_triad, and nothing else of ours."""
 
 import contextlib
+import threading
 from typing import Any
 
 from rl_triad.runner import remote
@@ -27,6 +28,7 @@ def run_on_cluster(plan: Plan, work: list[Work], scheduler: Any, collector: Coll
         context = client.submit(bytes, remote.pack(plan), pure=False)
         backlog = Backlog(work, len(plan.experiment.x), BATCH_SECONDS)
         running: dict[Any, tuple[Work, int]] = {}
+        some_done = threading.Event()
         cleanup.callback(lambda: client.cancel(list(running)))
         while backlog.left or running:
             threads = max(1, sum(client.nthreads().values()))
@@ -34,9 +36,10 @@ def run_on_cluster(plan: Plan, work: list[Work], scheduler: Any, collector: Coll
                 item, seeds = batch
                 group = remote.pack_group(item.group)
                 future = client.submit(remote.execute, context, group, seeds, pure=False)
+                future.add_done_callback(lambda _: some_done.set())
                 running[future] = item, len(seeds)
-            with contextlib.suppress(TimeoutError):
-                distributed.wait(list(running), timeout=0.2, return_when="FIRST_COMPLETED")
+            some_done.wait(0.2)
+            some_done.clear()
             for future in [future for future in running if future.done()]:
                 item, count = running.pop(future)
                 try:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import os
 import queue
 import threading
 import time
@@ -150,7 +151,9 @@ class _Process:
     def _open(self) -> None:
         import loky
 
-        self.pool = loky.ProcessPoolExecutor(1, initializer=remote.become_helper)
+        self.pool = loky.ProcessPoolExecutor(
+            1, initializer=remote.become_helper, initargs=(os.getpid(),)
+        )
 
     def _wait(self, future: Any, only_if_needed: bool = False) -> Any:
         while not concurrent.futures.wait([future], timeout=0.02).done:

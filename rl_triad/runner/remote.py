@@ -50,10 +50,9 @@ def execute(context: bytes, group: bytes, seeds: Ints) -> tuple[list[Runs], floa
         raise ValueError(describe_failure(error)) from None
 
 
-def become_helper() -> None:
+def become_helper(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:

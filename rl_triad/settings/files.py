@@ -20,6 +20,7 @@ from rl_triad.settings.names import lookup
 PathLike = str | os.PathLike[str]
 
 MAX_UNPACKED = 8 * 10**9
+_UNQUOTED = ("Unclosed", "Invalid value", "Expected newline")
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:
@@ -35,6 +36,8 @@ def read_text(path: PathLike, max_bytes: int) -> str:
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Write to a file that takes the place of `path` only once it is whole."""
     path = Path(path)
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a file to write")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -75,6 +78,9 @@ def parse_toml(text: str, newest: int) -> dict[str, Any]:
         table = tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = '; put words and sums in quotes, as in "1/3"'
+        raise ValueError(f"{error}{hint * str(error).startswith(_UNQUOTED)}") from None
     if table.get("format", newest) not in range(newest + 1):
         raise ValueError(f"its format, {table['format']!r:.40}, needs a later rl_triad")
     return table

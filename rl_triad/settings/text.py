@@ -1,4 +1,4 @@
-"""Columns of text."""
+"""Columns of text, and counts in words."""
 
 from collections.abc import Collection, Sequence
 
@@ -19,3 +19,7 @@ def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = (), rule: boo
         ).rstrip()
         for row in rows
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -13,7 +13,7 @@ def _status(sides: Ints, player: int, dice: State) -> str:
     off = ", ".join(
         f"{name} {CHECKERS - side.sum()}" for name, side in zip(_NAMES, sides, strict=True)
     )
-    return f"{_NAMES[player]} to play {dice[0]:.0f}-{dice[1]:.0f}    off: {off}"
+    return f"{_NAMES[player]} to play {dice[0]:.0f}-{dice[1]:.0f}. Borne off: {off}"
 
 
 def board_text(sides: Ints, player: int, dice: State) -> str:

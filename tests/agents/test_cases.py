@@ -219,3 +219,20 @@ def test_differential_q_learning_keeps_its_invariant():
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(Sarsa().start("Howard"))
+
+
+def test_n_step_updates_at_a_time_limit_share_one_estimate():
+    learner = rt.agents.NStepTD(n=3, alpha=1, gamma=1).start("Howard")
+    for step in range(3):
+        learner.update(0, 0, 1.0, 0, False, step == 2)
+    assert learner.v(0) == 1  # The targets are 3, 2 and 1, each with the estimate of 0.
+
+
+def test_on_policy_agents_refuse_a_ratio_and_all_refuse_odd_flags_and_masks():
+    learner = Sarsa().start("Howard")
+    with pytest.raises(ValueError, match="no use for rho"):
+        learner.update(0, 0, 1.0, 0, False, rho=2)
+    with pytest.raises(ValueError, match="True or False"):
+        learner.update(0, 0, 1.0, 0, False, {})
+    with pytest.raises(ValueError, match="a 0 or 1 for each"):
+        learner.act(0, mask=[0, -np.inf])

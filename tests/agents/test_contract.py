@@ -134,3 +134,23 @@ def test_a_learner_does_not_load_on_a_problem_of_another_shape(tmp_path):
     agents.Sarsa().start("Howard").save(tmp_path / "q.npz")
     with pytest.raises(ValueError, match="was saved on Howard"):
         rt.load_learner(tmp_path / "q.npz", "CliffWalking")
+
+
+def test_a_learner_moves_to_a_like_problem_but_an_edited_file_is_refused(tmp_path):
+    path = tmp_path / "q.npz"
+    learner = agents.Sarsa().start("CliffWalking").learn(steps=50)
+    learner.save(path)
+    moved = rt.load_learner(path, "CliffWalking(slip=0.2)")
+    assert (moved.weights == learner.weights).all()
+    assert moved.learn(steps=50).weights.sum() < learner.weights.sum()
+    with np.load(path) as saved:
+        arrays = dict(saved) | {"state/run.world.state": 10**9}
+    np.savez(path, **arrays)
+    with pytest.raises(ValueError, match="has been edited"):
+        rt.load_learner(path, "CliffWalking")
+
+
+def test_a_bonus_before_any_reward_is_not_divergence():
+    learner = agents.DynaQPlus().start("BlockingMaze").learn(steps=10)
+    assert learner.weights.any()
+    assert not learner.diverged

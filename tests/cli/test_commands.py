@@ -165,3 +165,9 @@ def test_help_loads_nothing_heavy(python):
         " 'matplotlib', 'pydantic'} & set(sys.modules))"
     )
     assert python("-c", code).endswith("set()")
+
+
+def test_watch_stops_where_the_weights_diverge(cli, tmp_path):
+    assert cli("watch", "Baird", "-a", "TD(alpha=0.5)", "--steps", 20_000, "--frames", 9)[0] == 0
+    with Image.open(tmp_path / "demo.gif") as gif:
+        assert gif.n_frames == 2

@@ -91,7 +91,8 @@ def test_a_maze_as_people_type_it(tmp_path, text):
         ("S.#\n.G", "line 2: this row has 2 cells"),
         ("S.x\n..G", "line 1: 'x' is not a cell"),
         ("S..\n.X.\n..G", "line 2: 'X' is not a cell"),
-        ("#S  #\n#..G#", "line 1: a blank cell"),
+        ("#S  #\n#..G#", "line 1: a cell is blank"),
+        ("SG\ngamma = 2", "line 2: gamma must be between"),
         ("S..", "no goal"),
         ("slipp = 0.1\nSG", "did you mean 'slip'"),
     ],
@@ -182,3 +183,28 @@ def test_a_mangled_file_gives_a_sound_model_or_one_message(sample, edits):
             return
     assert mdp.expectation(1.0)[mdp.allowed] == pytest.approx(1)
     assert 0 <= mdp.next_state.min() <= mdp.next_state.max() < mdp.states
+
+
+@pytest.mark.parametrize(
+    "line", ["gamma = 0.5", "Gamma: 50%", "gamma 1/2", "discount = 0,5  # half", "gamma;0,5;;"]
+)
+def test_a_maze_setting_as_people_type_it(tmp_path, line):
+    assert load(tmp_path, "maze.txt", f"Gamma maze\n{line}\nS.G").gamma == 0.5
+
+
+def test_a_column_that_changes_the_answer_is_never_passed_over(tmp_path):
+    table = "state,action,next_state,probability,reward,{},discount\nA,x,A,1,1,yes,0.5"
+    mdp = load(tmp_path, "m.csv", table.format("is_terminal"))
+    assert (mdp.gamma, rt.solve(mdp).v.tolist()) == (0.5, [1])
+    with pytest.raises(ValueError, match="line 2: if the column 'over' says whether"):
+        load(tmp_path, "m.csv", table.format("over"))
+
+
+def test_a_policy_in_toml_may_be_named_actions_or_one_row(tmp_path):
+    text = """
+    transitions = [["a", "stay", "a", 1, 0], ["a", "go", "a", 1, 1]]
+    target = { a = "go" }
+    behavior = { stay = 0.8, go = 0.2 }
+    """
+    mdp = load(tmp_path, "m.toml", text)
+    assert (mdp.target.tolist(), mdp.behavior.tolist()) == ([[0, 1]], [0.8, 0.2])

@@ -118,3 +118,13 @@ def test_the_operators_are_monotone_contractions_and_greed_improves(seed, gamma)
     assert (
         rt.evaluate(mdp, action_values(mdp, values, gamma).argmax(1), gamma) >= values - 1e-9
     ).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_outcomes_that_share_a_next_state_give_the_gain_of_their_sum(seed):
+    mdp = as_mdp(f"RandomMDP(states=12, seed={seed})")
+    P = np.zeros((mdp.allowed.size, mdp.states))
+    np.add.at(P, (mdp.row, mdp.next_state), mdp.probability)
+    merged = rt.FiniteMDP.from_arrays(P.reshape(12, 4, 12), mdp.mean_reward)
+    gains = [rt.solve(model, objective="average").gain for model in (mdp, merged)]
+    assert gains[0] == pytest.approx(gains[1])

@@ -80,3 +80,11 @@ def test_a_mistake_in_a_kernel_points_at_its_line(root, tmp_path, wrong, cause):
     with pytest.raises(ValueError, match=cause) as caught:
         rt.run("Baird", f"{tmp_path}/mine.py:ClippedTD", steps=10, seeds=1)
     assert f"mine.py, line {line}" in str(caught.value)
+
+
+def test_a_copy_of_a_kernels_file_runs_on_a_warm_cache(python, tmp_path, root):
+    source = (root / "agents/compiled_td.py").read_text(encoding="utf-8")
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
+        command = "-m", "rl_triad", "run", "Baird", "-a", f"{name}.py:ClippedTD", "--steps", 10
+        assert "ClippedTD" in python(*command)

@@ -141,6 +141,7 @@ def test_one_failing_setting_does_not_stop_the_rest():
     ("wrap", "cause"),
     [
         (lambda env: gym.wrappers.TransformReward(env, lambda _: np.nan), "reward of nan"),
+        (lambda env: gym.wrappers.TransformReward(env, lambda _: None), "step must return"),
         (
             lambda env: gym.wrappers.TransformObservation(
                 env, lambda s: s + 99, env.observation_space

@@ -240,7 +240,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(tmp_path, root, mon
     monkeypatch.chdir(tmp_path)  # So that the workers cannot see the agents' files.
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(cluster, set_as_default=False) as client,
     ):
         victim = next(iter(client.run(os.getpid).values()))
 
@@ -327,3 +327,13 @@ def test_the_shipped_studies(root, tmp_path):
         for path in root.glob("benchmarks/studies/*.toml")
     }
     assert counts == {"collision": [456 * 50], "tdrc": [240 * 200] * 4, "dqn_stability": [600]}
+
+
+def test_runs_with_other_metrics_stay_in_view(tmp_path):
+    rt.run("Baird", "TD", steps=10, seeds=5, metrics="rmsve", out=tmp_path)
+    rt.run("Baird", "TD", steps=10, seeds=2, metrics="reward", out=tmp_path)
+    results = rt.load(tmp_path)
+    assert {label: len(seeds) for label, seeds in results.seeds.items()} == {
+        "TD": 2,
+        "TD [rmsve]": 5,
+    }

@@ -1,0 +1,79 @@
+"""What each release stored must keep opening. Run this file to store a new format's archive."""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rl_triad as rt
+from rl_triad.agents import parse
+from rl_triad.agents.registry import built_in_agents
+from rl_triad.problems import as_mdp
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+ELSEWHERE = {
+    "AfterstateTD(features=MLP(2))": "Backgammon",
+    "DQN(capacity=50, features=MLP(4))": "CartPole",
+    "SMDPQLearning": "FourRooms",
+    "IntraOptionQLearning": "FourRooms",
+    "Reinforce": "ShortCorridor",
+    "Sarsa(lam=0.9, features=Tiles(size=100))": "MountainCar",
+    "QLearning(optimizer=adam, features=Fourier(2), temperature=1)": "MountainCar",
+    "TDRC(lam=0.5, optimizer=adagrad)": "Baird",
+    "Sarsa(alpha=Decay(by=visit), ucb=1)": "Bandit",
+}
+
+
+def store(folder):
+    named = {text.partition("(")[0] for text in ELSEWHERE} - {"Sarsa", "QLearning", "TDRC"}
+    learners = {name: "Howard" for name in built_in_agents() if name not in named} | ELSEWHERE
+    for k, (text, problem) in enumerate(learners.items()):
+        parse(text)[0].start(problem, seed=k).learn(steps=60).save(folder / f"learner-{k}.npz")
+    results = rt.run("Baird", "TD(alpha=[0.001, 0.5])", steps=400, seeds=3, out=folder / "results")
+    np.save(folder / "rmsve.npy", list(results.curves("rmsve").values()))
+    for suffix in ("npz", "toml", "csv"):
+        as_mdp("Howard").save(folder / f"howard.{suffix}")
+    as_mdp("Baird").save(folder / "baird.toml")
+    as_mdp("CliffWalking").save(folder / "cliff.npz")
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
+def stored(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(request.param, folder, filter="data")
+    return folder
+
+
+def test_learners(stored):
+    paths = sorted(stored.glob("learner-*.npz"))
+    assert len(paths) > 38
+    for path in paths:
+        with np.load(path) as saved:
+            learner = rt.load_learner(path, json.loads(str(saved["learner"]))["problem"])
+            np.testing.assert_equal(learner.weights, saved["weights"])
+
+
+def test_results(stored):
+    results = rt.load(stored / "results")
+    assert [flags.sum() for flags in results.diverged.values()] == [0, 3]
+    np.testing.assert_equal(list(results.curves("rmsve").values()), np.load(stored / "rmsve.npy"))
+
+
+def test_models(stored):
+    for suffix in ("npz", "toml", "csv"):
+        assert rt.solve(stored / f"howard.{suffix}").v == pytest.approx(
+            [133.766, 166.234], abs=1e-3
+        )
+    assert rt.solve(stored / "cliff.npz").start_value == -13
+    least = rt.diagnose(stored / "baird.toml")["TD"].eigenvalues[0]
+    assert least == pytest.approx(-0.23925, abs=1e-5)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as made:
+        store(Path(made))
+        shutil.make_archive(str(Path(__file__).parent / sys.argv[1]), "xztar", made)
