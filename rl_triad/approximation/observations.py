@@ -9,6 +9,9 @@ from gymnasium import spaces
 
 from rl_triad.compiled import Flags, Floats, record
 
+MAX_REMEMBERED = 100_000
+"""Looking a tuple's number up is quicker than working it out."""
+
 
 @record
 class Sight:
@@ -37,6 +40,7 @@ class States:
         self.is_flat = isinstance(space, spaces.Tuple) and all(
             isinstance(part, spaces.Discrete) for part in space
         )
+        self._tuples: dict[Any, int] = {}
 
     def number(self, observation: Any) -> int:
         try:
@@ -44,6 +48,8 @@ class States:
                 number = operator.index(observation) - self.parts[0][0]
                 if 0 <= number < self.count:
                     return number
+            elif self.is_flat and type(observation) is tuple and observation in self._tuples:
+                return self._tuples[observation]
             else:
                 number = 0
                 values = observation if self.is_flat else _leaves(observation)
@@ -52,6 +58,8 @@ class States:
                         break
                     number = number * size + operator.index(value) - start
                 else:
+                    if self.is_flat and len(self._tuples) < MAX_REMEMBERED:
+                        self._tuples[tuple(observation)] = number
                     return number
         except (TypeError, ValueError):
             pass

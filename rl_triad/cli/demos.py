@@ -70,7 +70,7 @@ def reproduce(
     if all:
         write_page(done, out / "index.html")
     if json:
-        show_json([found.as_dict() for found in done] if len(done) > 1 else done[0].as_dict())
+        show_json([found.as_dict() for found in done] if all or names[1:] else done[0].as_dict())
     elif all:
         show(f"wrote {out / 'index.html'}; failed: {', '.join(failed) or 'none'}")
     return int(bool(failed))

@@ -9,23 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import compiler
 from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin
 
 from rl_triad.compiled.kernels import is_ours
-
-
-class _Fragment(codegen.JITCodeLibrary):
-    """Code that only ever runs inlined. Optimising and emitting it alone would be wasted."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+from rl_triad.compiled.pipeline import Fragment, LeanCompiler
 
 
 @cache
@@ -37,9 +28,10 @@ def specialise(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     flags.boundscheck = True  # Applies to true arrays, which only other people's kernels bring.
     flags.nrt = not is_ours(function)
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _Fragment(target.codegen(), function.__qualname__)
+    library = Fragment(target.codegen(), function.__qualname__)
+    way = LeanCompiler if is_ours(function) else compiler.Compiler
     try:
-        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        return way(typing, target, library, arguments, None, flags, {}).compile_extra(function)
     except (NumbaError, UnsupportedBytecodeError) as error:
         if is_ours(function):
             raise

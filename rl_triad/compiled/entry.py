@@ -27,6 +27,7 @@ from rl_triad.compiled.calls import call, cause, specialise, template
 from rl_triad.compiled.fingerprint import Reach, fingerprint, reach
 from rl_triad.compiled.kernels import is_ours, is_record_class
 from rl_triad.compiled.objects import KernelType, define_record
+from rl_triad.compiled.pipeline import EntryCompiler
 
 _PLUMBING = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -95,7 +96,7 @@ def _compile(
 
     def dispatcher(cache: bool) -> Any:
         options = {"nogil": long, "cache": cache, "_nrt": False, "no_cfunc_wrapper": True}
-        return numba.njit([(types.int64, *kinds)], **options)(entry)
+        return numba.njit([(types.int64, *kinds)], pipeline_class=EntryCompiler, **options)(entry)
 
     if reached.has_sources:
         with contextlib.suppress(*_CACHE_TROUBLES):

@@ -1,7 +1,6 @@
 """The deadly triad."""
 
 import itertools
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -157,12 +156,16 @@ def tdrc_table(sheet: Sheet, seeds: int = 200) -> None:
         title = f"Random walk, {name} features"
         if name == "Baird":
             problem, steps, title = "Baird(start=6)", 5000, name
-        study = partial(run, problem, steps=steps, metrics="rmspbe")
-        chosen = study(agents, seeds=max(1, seeds // 2), points=500).best_of_each(holdout=False)
-        fresh = study(chosen.labels, seeds=range(seeds, 2 * seeds), points=steps)
-        areas = np.array([mean(fresh, label, "rmspbe") for label in fresh.labels])
-        methods = [setting.agent for setting in fresh.settings.values()]
-        sheet.label(ax, title, f"Adagrad; {seeds} fresh seeds at the best setting", "Mean RMSPBE")
+        results = run(problem, agents, steps=steps, seeds=seeds, points=1000, metrics="rmspbe")
+        best = results.best_of_each(holdout=seeds > 1)
+        areas = np.array([mean(best, label, "rmspbe") for label in best.labels])
+        methods = [setting.agent for setting in best.settings.values()]
+        sheet.label(
+            ax,
+            title,
+            f"Adagrad; the best setting, on a held-out half of {seeds} seeds",
+            "Mean RMSPBE",
+        )
         sheet.dots(ax, methods, {"measured": areas, "Ghiassian et al. 2020": paper})
         ax.set_xlim(left=0)
         if name == "Baird":

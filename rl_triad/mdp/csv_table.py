@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rl_triad.mdp.finite import FiniteMDP
+from rl_triad.mdp.maze_text import find_setting
 from rl_triad.mdp.named import NamedModel, Row, named_rows, tidy, written_name
 from rl_triad.mdp.numerals import evident_decimal_mark, read_number
 from rl_triad.settings.files import spreadsheet_text, without_guard
@@ -50,7 +51,7 @@ def _find_header(text: str) -> tuple[int, str] | None:
     }
     if max(hits.values(), default=0) >= 2:
         return max(hits, key=hits.__getitem__)
-    if any(re.search(r"\d[,;\t].*\d", line) and "=" not in line for line in lines[1:]):
+    if any(re.search(r"\d[,;\t].*\d", line) and not find_setting(line) for line in lines[1:]):
         raise ValueError(f"a table needs a header row with the columns {', '.join(REQUIRED)}")
     return None
 

@@ -42,7 +42,7 @@ def read_map(text: str, source: str) -> tuple[NDArray[np.bytes_], dict[str, Any]
         line = raw.replace('"', "").replace("\xa0", " ").strip(_SEPARATORS)
         if _ROW.fullmatch(line.upper()) or _SPACED.fullmatch(line.upper()):
             rows[number] = line.upper().translate(dict.fromkeys(map(ord, _SEPARATORS)))
-        elif setting := _setting(line):
+        elif setting := find_setting(line):
             try:
                 name, value = setting
                 settings |= checked_settings(
@@ -86,9 +86,9 @@ def _is_mistyped_row(line: str) -> bool:
     )
 
 
-def _setting(line: str) -> tuple[str, str] | None:
+def find_setting(line: str) -> tuple[str, str] | None:
     """With no equals sign, it takes a setting's name and a likely value to tell it from a title."""
-    if len(line) > 200:
+    if len(line := line.replace('"', "").strip(_SEPARATORS)) > 200:
         return None
     if found := _SETTING.fullmatch(line):
         return found[1], found[2]

@@ -22,7 +22,7 @@ def solve_chain(P: Any, b: Floats, guess: Floats | None = None) -> Floats:
     size = P.shape[0]
     if not size:
         return b.copy()
-    system = sparse.csr_array(sparse.eye_array(size) - P)
+    system = sparse.csr_array(sparse.eye_array(size, format="csr") - P)
     if size > SMALL and not is_local(system.indptr, system.indices, np.arange(size)):
         columns = b.reshape(size, -1).T
         solved = []

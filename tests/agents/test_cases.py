@@ -208,7 +208,7 @@ def test_differential_q_learning_keeps_its_invariant():
         (lambda learner: learner.act(2), "observation 2 is not in Discrete"),
         (lambda learner: learner.act(0.5), "is not in Discrete"),
         (lambda learner: learner.act(0, mask=[0, 0]), "allows no action"),
-        (lambda learner: learner.act(0, mask=[1]), "one entry for each"),
+        (lambda learner: learner.act(0, mask=[1]), "a 0 or 1 for each"),
         (lambda learner: learner.update(0, 2, 0, 0, False, False), "action 2 is not in"),
         (lambda learner: learner.update(0, 0, np.nan, 0, False, False), "reward is nan"),
         (lambda learner: learner.learn(episodes=1), "never end; give steps"),

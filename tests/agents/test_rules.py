@@ -223,7 +223,9 @@ def test_n_step_methods(name):
             ahead = episode[t : t + agent.n]
             *_, s2, a2, terminated, _ = ahead[-1]
             G = sum(0.9**k * step[2] for k, step in enumerate(ahead))
-            G += 0.9 ** len(ahead) * (not terminated) * np.vdot(w, features(s2, a2))
+            if t == 0 or len(ahead) == agent.n:  # An episode's last updates share one estimate.
+                estimate = (not terminated) * np.vdot(w, features(s2, a2))
+            G += 0.9 ** len(ahead) * estimate
             W = 1 if is_sarsa else np.prod([PI[step[:2]] / B[step[:2]] for step in ahead])
             w = w + ALPHA * W * (G - np.vdot(w, features(s, a))) * features(s, a)
     settings = CONTROL if is_sarsa else PREDICTION | {"target": PI, "behavior": B}

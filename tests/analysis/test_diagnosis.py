@@ -3,6 +3,9 @@ import pytest
 
 import rl_triad as rt
 from rl_triad import agents
+from rl_triad.analysis import mean_updates
+from rl_triad.analysis.stability import Stability
+from rl_triad.analysis.task import Task
 
 
 def test_baird():
@@ -208,15 +211,26 @@ def test_the_verdict_and_step_size_agree_with_expected_updates(name):
             assert learned(alpha, int(30 / alpha / -report.eigenvalues[0].real)).diverged
 
 
-@pytest.mark.parametrize("part", range(4))
-def test_any_two_legs_are_safe_on_ten_thousand_problems(part):
-    unstable = 0
-    for seed in range(2500 * part, 2500 * (part + 1)):
+def test_any_two_legs_are_safe_on_ten_thousand_problems():
+    """Each of 500 models and pairs of policies gets 20 draws of features, γ and λ."""
+    rng, unstable = np.random.default_rng(0), 0
+    for seed in range(500):
         mdp, task = random_task(seed, 3, 2, mixing=0.15)
-        report = rt.diagnose(mdp, gamma=0.99, lam=0.5 * (seed % 2), **task)
+        report = rt.diagnose(mdp, gamma=0.99, **task)
         assert all(report.without.values())
-        unstable += not report["TD"].stable
-    assert unstable > 0
+        followed = rt.diagnose(mdp, **task | {"behavior": task["target"]})
+        for _ in range(20):
+            X, gamma, lam = rng.normal(size=(3, 2)), rng.uniform(0.8, 0.999), rng.random() ** 3
+            assert td_is_stable(report, np.eye(3), gamma, lam)
+            assert td_is_stable(report, X, gamma, 1.0)
+            assert td_is_stable(followed, X, gamma, lam)
+            unstable = unstable or not td_is_stable(report, X, gamma, lam)
+    assert unstable
+
+
+def td_is_stable(report, X, gamma, lam):
+    task = Task(report.task.chain, X, np.full(len(X), gamma), np.full(len(X), lam))
+    return Stability("TD", task, mean_updates.td(task), np.zeros(X.shape[1])).stable
 
 
 def test_the_on_policy_bound_holds():

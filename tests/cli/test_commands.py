@@ -150,7 +150,7 @@ def test_check(cli, root):
         (["solve", "Howard", "--gamma", "2"], "gamma must be between 0 and 1"),
         (["solve", "\x1b[2J.csv"], "there is no file \ufffd"),
         (["reproduce", "clif"], "did you mean 'cliff'"),
-        (["reproduce", "cliff", "--set", "epsilom=1"], "did you mean 'epsilon'"),
+        (["reproduce", "cliff", "--set", "epsilom=1"], "only: seeds, alpha, epsilon"),
     ],
 )
 def test_a_mistake_gets_one_message_and_status_two(cli, arguments, cause):

@@ -70,7 +70,7 @@ def test_changed_code_or_a_changed_problem_is_never_mixed_in(tmp_path, python):
     assert [run(1), run(2), run(1), stored_runs(tmp_path / "r")] == [1, 1, 1, 4]
     (tmp_path / "helper_a.py").write_text("ACTION = 1")
     assert run(1) == 2
-    with pytest.warns(UserWarning, match="1 settings from older code"):
+    with pytest.warns(UserWarning, match="from older code or an older problem: 1 setting"):
         assert rt.load(tmp_path / "r").labels == ["Mine(unused=1)"]
     (tmp_path / "m.csv").write_text(
         "state,action,next_state,probability,reward\ns,a,s,1,1\ns,b,s,1,7"
