@@ -246,7 +246,7 @@ def _solving(title, mdp, sweeps):
     v, theirs = peer().v, time.perf_counter() - began
     assert np.abs(v - rt.solve(mdp).v).max() < 2e-6
     ours, *again = seconds(lambda: rt.solve(mdp), *[peer] * (theirs < 5), rounds=5)
-    duration(f"`solve`, {title}", ours, "QuantEcon", min([theirs, *again]))
+    duration(f"`solve`, {title}", ours, "QuantEcon", again[0] if again else theirs)
 
 
 def commands():

@@ -8,17 +8,19 @@ HEADER = "| Work | rl_triad | Peer | Its figure | Ratio |\n|---|--:|---|--:|--:|
 
 
 def seconds(*works, rounds=3):
-    """The best time of each, after a first call that may compile.
+    """The time of each in the middle round, after a first round that may compile.
 
-    They take turns, so that a busy spell on the machine slows all alike.
+    They take turns, so that a busy spell on the machine slows all alike. Rounds are ranked by the
+    ratio of the first two times.
     """
-    times = [[] for _ in works]
-    for _ in range(1 + rounds):
-        for work, found in zip(works, times, strict=True):
-            began = time.perf_counter()
-            work()
-            found.append(time.perf_counter() - began)
-    return [min(found[1:]) for found in times]
+    times = [[_once(work) for work in works] for _ in range(1 + rounds)][1:]
+    return sorted(times, key=lambda row: row[0] / (row[1] if row[1:] else 1))[rounds // 2]
+
+
+def _once(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
 
 
 def race(title, ours, peers, rounds=3):

@@ -10,7 +10,7 @@ from rl_triad.agents.parts import Parts
 from rl_triad.agents.selection import Policy, sample
 from rl_triad.approximation.linear import Approximator
 from rl_triad.approximation.observations import Sight
-from rl_triad.compiled import Fixed, Flags, Floats, Rng, constant, fingerprint, kernel
+from rl_triad.compiled import Fixed, Flags, Floats, Ints, Rng, constant, fingerprint, kernel
 from rl_triad.problems import Problem
 from rl_triad.settings import checks
 from rl_triad.settings.fields import Check, Switch
@@ -73,10 +73,10 @@ class OptionAgent(ActionValueAgent):
         book = OptionBook(
             actions,
             len(options),
-            constant(start | ~start.any(1, keepdims=True), bool),
+            np.append(np.zeros(2 * len(options), bool), start | ~start.any(1, keepdims=True)),
             constant(policy),
+            constant(np.where(policy.max(2) == 1, policy.argmax(2), -1), np.int32),
             constant(stop),
-            np.zeros(2 * len(options), bool),
         )
         parts.behavior_policy = OptionPolicy(
             actions, np.zeros(actions), book, parts.behavior_policy
@@ -89,10 +89,15 @@ class OptionAgent(ActionValueAgent):
 class OptionBook:
     actions: Fixed
     options: Fixed
-    start: Flags
-    policy: Floats
-    stop: Floats
     available: Flags
+    """Two rows to work in, and then for each state, which options may start there."""
+    policy: Floats
+    sure: Ints
+    """The policy's one action, or −1 where it is random."""
+    stop: Floats
+
+    def starting(self, state: int) -> Flags:
+        return self.available[(state + 2) * self.options : (state + 3) * self.options]
 
     def row(self, state: int, option: int) -> Floats:
         first = (state * self.options + option) * self.actions
@@ -111,10 +116,12 @@ class OptionBook:
 
     def choices(self, sight: Sight, side: int) -> Sight:
         """`sight` with the options that may start in place of the actions that are allowed."""
+        starting = self.starting(sight.observation)
+        if not sight.masked:
+            return Sight(sight.observation, sight.code, starting, True)
         available, some = self.available[side * self.options : (side + 1) * self.options], False
         for option in range(self.options):
-            starts = self.start[sight.observation * self.options + option]
-            available[option] = starts and self.is_open(sight, option)
+            available[option] = starting[option] and self.is_open(sight, option)
             some |= available[option]
         return Sight(sight.observation, sight.code, available, some)
 
@@ -133,6 +140,9 @@ class OptionPolicy(Policy):
     def choose(self, sight: Sight, rng: Rng) -> int:
         if self.current < 0 or not self.book.is_open(sight, self.current):
             self.current = self.chooser.choose(self.book.choices(sight, 0), rng)
+        sure = self.book.sure[sight.observation * self.book.options + self.current]
+        if sure >= 0 and sight.allows(sure):
+            return sure
         return sample(self.probabilities(sight), self.actions, rng)
 
     def probabilities(self, sight: Sight) -> Floats:
@@ -172,7 +182,7 @@ class ActionView(Approximator):
     def value(self, sight: Sight, action: int = 0) -> float:
         book, best = self.book, -np.inf
         for option in range(book.options):
-            starts = book.start[sight.observation * book.options + option]
+            starts = book.starting(sight.observation)[option]
             if starts and book.row(sight.observation, option)[action] > 0.0:
                 best = max(best, self.q.value(sight, option))
         return best

@@ -226,7 +226,8 @@ class Parts(Assignment):
             table = initial.reshape(-1, width)
             best = table.max(1)
             chosen = np.where((table == best[:, None]).sum(1) > 1, -1, table.argmax(1))
-            made = GreedyTable(coder, width, np.zeros(width), _stored(initial), best, chosen)
+            notes = best, chosen, best.copy()
+            made = GreedyTable(coder, width, np.zeros(width), _stored(initial), *notes)
         else:
             made = Linear(coder, width, np.zeros(width), self._optimized(_stored(initial)))
         self.values = self.values or made

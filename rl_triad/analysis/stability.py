@@ -134,7 +134,9 @@ def second_moment_growth(chain: Chain, decay: Floats) -> float:
         return float(np.abs(np.linalg.eigvals(M.toarray())).max())
     x, growth = np.ones(M.shape[0]), 0.0
     for _ in range(300):  # Power iteration, on M + I so that periodic chains settle too.
-        x = x + M @ x
+        last, x = x, x + M @ x
         growth = x.max()
         x /= growth
+        if np.abs(x - last).max() < 1e-13:
+            break
     return float(growth - 1)

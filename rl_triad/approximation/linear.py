@@ -1,11 +1,15 @@
 """Approximators: what update rules and policies see of weights."""
 
+import math
 from typing import Any
 
 from rl_triad.approximation.maxima import any_largest, largest
 from rl_triad.approximation.observations import Sight
 from rl_triad.approximation.vectors import FeatureVector, Vector
 from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, kernel, select
+
+FEW_ACTIONS = 4
+"""Up to here, ranking all actions after each step is faster than asking if it is needed."""
 
 
 @kernel
@@ -79,6 +83,8 @@ class GreedyTable(Linear):
     best_values: Floats
     best_actions: Ints
     """−1 where the best is tied."""
+    rivals: Floats
+    """No other action's value is above this, so a best action that stays above it is still best."""
 
     def best(self, sight: Sight) -> float:
         if sight.masked:
@@ -96,10 +102,20 @@ class GreedyTable(Linear):
 
     def add(self, index: int, amount: float) -> None:
         self.store.add(index, amount)
-        state = index // self.actions
-        best, chosen = self.store.at(state * self.actions), 0
+        state, action = index // self.actions, index % self.actions
+        value, is_wide = self.store.at(index), self.actions > FEW_ACTIONS
+        if is_wide and action == self.best_actions[state] and value > self.rivals[state]:
+            self.best_values[state] = value
+        else:
+            self.rank(state)
+
+    def rank(self, state: int) -> None:
+        best, rival, chosen = self.store.at(state * self.actions), -math.inf, 0
         for action in range(1, self.actions):
             value = self.store.at(state * self.actions + action)
-            chosen = select(value > best, action, select(value < best, chosen, -1))
-            best = select(value > best, value, best)
-        self.best_values[state], self.best_actions[state] = best, chosen
+            lesser = select(value < best, value, best)
+            rival = select(rival > lesser, rival, lesser)
+            chosen, best = select(value > best, action, chosen), select(value > best, value, best)
+        self.best_values[state], self.best_actions[state] = best, select(rival < best, chosen, -1)
+        if self.actions > FEW_ACTIONS:
+            self.rivals[state] = rival

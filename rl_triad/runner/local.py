@@ -18,6 +18,8 @@ from rl_triad.runner.execution import Execution, prepare, timed
 from rl_triad.runner.plan import Plan
 
 BATCH_SECONDS = 0.3
+HEAD_START = 0.003
+"""Seconds that the first thread works alone. Setting up more would only slow less work."""
 WORTH_PROCESSES = 2.0
 """Seconds of work left, below which processes would hardly have started before the end."""
 
@@ -51,9 +53,12 @@ class _Crew:
             threading.Thread(target=self._serve, args=(k,), daemon=True) for k in range(self.size)
         ]
         try:
-            for thread in threads:
+            threads[0].start()
+            threads[0].join(HEAD_START)
+            helpers = threads[1:] if self.backlog.left else []
+            for thread in helpers:
                 thread.start()
-            active = self.size
+            active = 1 + len(helpers)
             while active:
                 with contextlib.suppress(queue.Empty):
                     match self.events.get(timeout=0.1):
