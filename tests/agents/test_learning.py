@@ -58,6 +58,13 @@ def test_mountain_car():
         assert final("MountainCar", agent, "length", 50, episodes=50) == pytest.approx(steps, abs=8)
 
 
+def test_traces_on_mountain_car_give_the_books_figure_12_10():
+    published = {(0, 1.5): 229, (0.68, 1.3): 204, (0.84, 1.3): 192, (0.92, 1.15): 180}
+    agents = [Sarsa(lam=lam, alpha=size / 8, epsilon=0) for lam, size in published]
+    lengths = rt.run("MountainCar", agents, episodes=50).curves("length").values()
+    assert [length.mean() for length in lengths] == pytest.approx([*published.values()], abs=5)
+
+
 def test_baird():
     results = rt.run(
         "Baird",
