@@ -242,13 +242,15 @@ def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
 
 
 @long
-def dqn_stability(sheet: Sheet, seeds: int = 100, steps: int = 30_000) -> None:
+def dqn_stability(sheet: Sheet, seeds: int = 100, steps: int = 30_000, period: int = 100) -> None:
     """Do replay, stable targets and double Q keep estimates below the largest possible return?"""
     from scipy.stats import binomtest
 
+    # Each renewal lets values grow by one reward, so a slow target could never reach the limit.
+    plain = DQN(n=1, alpha=0.001, target_period=period)
     agents = {
-        ", ".join(itertools.compress(("replay", "target", "double"), aids)) or "none": DQN(
-            replay=aids[0], target_network=aids[1], double=aids[2], n=1, alpha=0.001
+        ", ".join(itertools.compress(("replay", "target", "double"), aids)) or "none": (
+            plain.replace(replay=aids[0], target_network=aids[1], double=aids[2])
         )
         for aids in itertools.product((False, True), repeat=3)
         if aids[1] or not aids[2]  # With one network, double Q-learning is Q-learning.
