@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from hypothesis import settings
 ROOT = Path(__file__).parents[1]
 
 os.environ["MPLBACKEND"] = "agg"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The tests fill the cores already.
+gc.set_threshold(100_000)  # Compiled code leaves millions of lasting objects to walk.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

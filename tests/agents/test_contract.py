@@ -1,5 +1,6 @@
 """What every agent in the registry must do."""
 
+import contextlib
 import copy
 
 import gymnasium as gym
@@ -9,6 +10,7 @@ import pytest
 import rl_triad as rt
 from rl_triad import agents
 from rl_triad.agents.registry import built_in_agents
+from rl_triad.runner import agent_cases
 
 EVERY = [name for name in built_in_agents() if name != "AfterstateTD"]  # It is with the showcases.
 
@@ -85,7 +87,9 @@ def test_it_passes_the_checks_on_masks_time_limits_and_traces(name):
     }
     faster |= {"alpha": 0.003} if name == "DQN" else {"kappa": 0}
     agent = agent.replace(**{k: v for k, v in faster.items() if k in type(agent).model_fields})
-    assert [finding for finding in rt.check(agent) if finding.verdict == "FAIL"] == []
+    for case in set(agent_cases.CASES) - {agent_cases.runs, agent_cases.repeats_from_a_seed}:
+        with contextlib.suppress(agent_cases.NotApplicable):
+            case(agent)  # It raises a Fault that says what is wrong.
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,15 @@ from rl_triad import gallery
 from rl_triad.gallery.entry import Entry
 
 
+SLOW = ("lambda", "survivors", "tdrc-table")
+
+
 @pytest.mark.parametrize(
-    "name", [name for name, entry in gallery.ENTRIES.items() if not entry.is_long]
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (entry.is_long or name in SLOW))
+        for name, entry in gallery.ENTRIES.items()
+    ],
 )
 def test_every_claim_holds(name, tmp_path):
     found = rt.reproduce(name, tmp_path)
@@ -30,7 +37,7 @@ def test_a_varied_run_is_shown_but_not_judged(name, settings, tmp_path):
 def test_all_writes_one_page_and_a_false_claim_fails(cli, tmp_path, monkeypatch):
     def wrong(sheet):
         """Is <b>one</b> two?"""
-        sheet.lines(sheet.panels(), "", "", [0, 1], {"line": [1, 2]})
+        sheet.lines(sheet.panels(), [0, 1], {"line": [1, 2]})
         sheet.near("one", 1, 2, 0.5, "nowhere")
 
     monkeypatch.setattr(
