@@ -1,5 +1,5 @@
 import sys
 
-from rl_triad.cli import main
+from rl_triad.cli import console
 
-sys.exit(main())
+sys.exit(console())

@@ -1,5 +1,6 @@
 """The `rl-triad` command. Each subcommand parses, calls the library and prints."""
 
+import gc
 import os
 import sys
 import warnings
@@ -56,3 +57,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("rl-triad: stopped")
         os._exit(130)  # A thread may be deep in the compiler, which cannot be unwound.
+
+
+def console() -> int:
+    """`main`, as a process of its own, which would spend a third of its time seeking garbage."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status

@@ -18,8 +18,8 @@ from rl_triad.runner.execution import Execution, prepare, timed
 from rl_triad.runner.plan import Plan
 
 BATCH_SECONDS = 0.3
-HEAD_START = 0.003
-"""Seconds that the first thread works alone. Setting up more would only slow less work."""
+HEAD_START = 0.002
+"""Seconds that the first thread, once set up, works alone. More would only slow less work."""
 WORTH_PROCESSES = 2.0
 """Seconds of work left, below which processes would hardly have started before the end."""
 
@@ -45,7 +45,7 @@ class _Crew:
         self.plan, self.backlog, self.size = plan, backlog, size
         self.needs_processes = needs_processes
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.stop = threading.Event()
+        self.stop, self.is_set_up = threading.Event(), threading.Event()
         self.under_way = [0.0] * size
 
     def run(self, collector: Collector) -> None:
@@ -54,6 +54,7 @@ class _Crew:
         ]
         try:
             threads[0].start()
+            self.is_set_up.wait()
             threads[0].join(HEAD_START)
             helpers = threads[1:] if self.backlog.left else []
             for thread in helpers:
@@ -86,6 +87,7 @@ class _Crew:
                 else:
                     self._empty_backlog(k, None)
         finally:
+            self.is_set_up.set()
             self.events.put(None)
 
     def _empty_backlog(self, k: int, helper: "_Process | None") -> None:
@@ -105,6 +107,7 @@ class _Crew:
                 else:
                     if execution is None or work is not last:
                         execution = prepare(self.plan.problem, self.plan.experiment, work.group)
+                        self.is_set_up.set()
                     parts, seconds = timed(execution, seeds, report)
                 self.backlog.finished(work, len(seeds), seconds)
                 self.events.put((work.group, parts))
