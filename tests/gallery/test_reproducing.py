@@ -6,7 +6,6 @@ import rl_triad as rt
 from rl_triad import gallery
 from rl_triad.gallery.entry import Entry
 
-
 SLOW = ("lambda", "survivors", "tdrc-table")
 
 
