@@ -15,6 +15,7 @@ from rl_triad.results.statistics import carried_forward
 from rl_triad.results.table import Table
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.names import lookup
+from rl_triad.settings.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -173,8 +174,8 @@ class Results:
         export.to_csv(self, path)
 
     def __repr__(self) -> str:
-        runs = sum(map(len, self.seeds.values()))
-        return f"<Results of {len(self.settings):,} settings on {self.problem}: {runs:,} runs>"
+        runs = counted(sum(map(len, self.seeds.values())), "run")
+        return f"<Results of {counted(len(self.settings), 'setting')} on {self.problem}: {runs}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_optima": self.optima}
