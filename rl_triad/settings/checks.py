@@ -1,6 +1,5 @@
 """Checks on single values. Each message reads on from the value's name."""
 
-import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, TypeVar, cast
@@ -12,16 +11,20 @@ from rl_triad.settings.names import find
 from rl_triad.settings.notation import Call
 
 T = TypeVar("T")
+Given = TypeVar("Given")
+
+LARGEST_WHOLE = 2**63 - 1
+"""The most that compiled code and stored arrays hold."""
 
 
-def checked(name: str, check: Callable[[Any], T], value: Any) -> T:
+def checked(name: str, check: Callable[[Given], T], value: Given) -> T:
     try:
         return check(value)
     except ValueError as error:
         raise ValueError(f"{name} {error}") from None
 
 
-def number(value: Any) -> float:
+def number(value: object) -> float:
     if isinstance(value, list | range | Call):
         raise ValueError("takes one value; to try several, give a list to rl_triad.sweep")
     if (
@@ -33,11 +36,11 @@ def number(value: Any) -> float:
     return float(value)
 
 
-def _within(test: Callable[[float], bool], wording: str) -> Callable[[Any], float]:
-    def check(value: Any) -> float:
-        if not test(number(value)):
+def _within(test: Callable[[float], bool], wording: str) -> Callable[[object], float]:
+    def check(value: object) -> float:
+        if not test(result := number(value)):
             raise ValueError(f"must be {wording}, not {value!r:.60}")
-        return float(value)
+        return result
 
     return check
 
@@ -47,18 +50,21 @@ non_negative = _within(lambda value: value >= 0, "0 or more")
 fraction = _within(lambda value: 0 <= value <= 1, "between 0 and 1")
 
 
-def whole(least: int, most: float = math.inf) -> Callable[[Any], int]:
-    def check(value: Any) -> int:
-        if number(value) != int(value) or not least <= value <= min(most, 2**63 - 1):
-            extent = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+def whole(least: int, most: float = LARGEST_WHOLE) -> Callable[[object], int]:
+    def check(value: object) -> int:
+        number(value)
+        rounded = int(cast(float, value))  # Not by way of a float, which holds only 53 bits.
+        if rounded != value or not least <= rounded <= most:
+            is_open = rounded <= most and most >= LARGEST_WHOLE
+            extent = f"{least} or more" if is_open else f"from {least} to {most:,}"
             raise ValueError(f"must be a whole number, {extent}, not {value!r:.60}")
-        return int(value)
+        return rounded
 
     return check
 
 
-def one_of(*options: str) -> Callable[[Any], str]:
-    def check(value: Any) -> str:
+def one_of(*options: str) -> Callable[[object], str]:
+    def check(value: object) -> str:
         found = find(value, options) if isinstance(value, str) else None
         if found is None:
             raise ValueError(f"must be one of {', '.join(options)}, not {value!r:.60}")
@@ -67,17 +73,17 @@ def one_of(*options: str) -> Callable[[Any], str]:
     return check
 
 
-def switch(value: Any) -> bool:
+def switch(value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"must be True or False, not {value!r:.60}")
     return bool(value)
 
 
-def optional(check: Callable[[Any], T]) -> Callable[[Any], T | None]:
+def optional(check: Callable[[Given], T]) -> Callable[[Given | None], T | None]:
     return lambda value: None if value is None else check(value)
 
 
-def array(value: Any) -> NDArray[np.float64]:
+def array(value: object) -> NDArray[np.float64]:
     """A read-only copy, so that settings stay frozen."""
     try:
         result = np.array(value, np.float64)
@@ -89,11 +95,11 @@ def array(value: Any) -> NDArray[np.float64]:
     return result
 
 
-def numbers(value: Any) -> float | NDArray[np.float64]:
+def numbers(value: object) -> float | NDArray[np.float64]:
     return number(value) if isinstance(value, Real) else array(value)
 
 
-def fractions(value: Any) -> float | NDArray[np.float64]:
+def fractions(value: object) -> float | NDArray[np.float64]:
     """One fraction, or one for each state."""
     result = numbers(value)
     for extreme in (np.min(result), np.max(result)):
@@ -101,7 +107,7 @@ def fractions(value: Any) -> float | NDArray[np.float64]:
     return result
 
 
-def policy(value: Any) -> NDArray[np.float64]:
+def policy(value: object) -> NDArray[np.float64]:
     """Probabilities (state, action), or one row of them for all states."""
     result = array(value)
     if result.ndim not in (1, 2):
@@ -119,7 +125,7 @@ def policy(value: Any) -> NDArray[np.float64]:
     return result
 
 
-def matrix(value: Any) -> Any:
+def matrix(value: object) -> Any:
     """Features: an array (state, feature) or (state, action, feature), or a SciPy sparse matrix."""
     if hasattr(value, "tocsr"):
         result = value.tocsr().astype(np.float64)
@@ -136,7 +142,7 @@ def matrix(value: Any) -> Any:
     return result
 
 
-def non_negatives(value: Any) -> float | NDArray[np.float64]:
+def non_negatives(value: object) -> float | NDArray[np.float64]:
     result = numbers(value)
     non_negative(float(np.min(result)))
     return result
