@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from rl_triad.analysis.diagnosis import diagnose
     from rl_triad.approximation import Decay
     from rl_triad.compiled import kernel
-    from rl_triad.envs.adapters import make_env
     from rl_triad.envs.dynamics import Dynamics
     from rl_triad.gallery import reproduce
     from rl_triad.mdp import FiniteMDP
     from rl_triad.planning import evaluate, solve
+    from rl_triad.problems.environments import make_env
     from rl_triad.results import Results, load
     from rl_triad.runner import run, run_study
     from rl_triad.runner.checking import check
@@ -38,7 +38,7 @@ _HOMES = {
     "powers": "settings.notation",
     "reproduce": "gallery",
     "check": "runner.checking",
-    "make_env": "envs.adapters",
+    "make_env": "problems.environments",
     "Dynamics": "envs.dynamics",
     "run": "runner",
     "run_study": "runner",

@@ -2,20 +2,33 @@
 
 import copy
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol, SupportsIndex, TypeVar, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
-from rl_triad.compiled import interpreted
+from rl_triad.compiled import Floats, interpreted
 from rl_triad.envs import catalog
-from rl_triad.envs.dynamics import Dynamics, table_dynamics
+from rl_triad.envs.dynamics import Dynamics, State, Switching, TableDynamics, table_dynamics
+from rl_triad.envs.physics import UniformStart
+from rl_triad.envs.reset_options import Options, start_bounds
 from rl_triad.mdp import FiniteMDP
 
-Transition = tuple[Any, float, bool, bool, dict[str, Any]]
+if TYPE_CHECKING:
+    from rl_triad.envs.canvas import Canvas
 
-METADATA = {"render_modes": ["rgb_array", "ansi"], "render_fps": 30}
+Info = dict[str, Any]
+Frame = str | NDArray[np.uint8] | None
+Observation = TypeVar("Observation")
+Inner = TypeVar("Inner", int, State)
+
+METADATA: dict[str, object] = {"render_modes": ["rgb_array", "ansi"], "render_fps": 30}
+
+
+class Scene(Protocol):
+    def draw(self, state: int) -> "Canvas": ...
 
 
 def observation_space(model: FiniteMDP | Dynamics) -> spaces.Space[Any]:
@@ -30,38 +43,34 @@ def check_render_mode(render_mode: str | None) -> str | None:
     return render_mode
 
 
-class ModelEnv(gym.Env[Any, Any]):
+class ModelEnv(gym.Env[Observation, SupportsIndex], Generic[Observation, Inner]):
     metadata = METADATA
 
     def __init__(self, model: FiniteMDP | Dynamics, render_mode: str | None = None) -> None:
         self.model = model
         self.render_mode = check_render_mode(render_mode)
         self.observation_space = observation_space(model)
-        self.action_space = spaces.Discrete(model.actions)
-        self.state: Any = None
+        self.action_space = cast(spaces.Space[SupportsIndex], spaces.Discrete(model.actions))
+        self.state: Inner | None = None
         self._actions = model.actions
-        self._scene: Any = None
 
-    def _refusal(self, action: Any) -> Exception:
+    def _refusal(self, action: object) -> Exception:
         if self.state is None:
             return gym.error.ResetNeeded("call reset() before step() or render()")
         return ValueError(f"the action {action!r} is not in {self.action_space}")
 
-    def _shown(self) -> Any:
+    def _shown(self) -> FiniteMDP | Dynamics:
         return self.model
 
-    def render(self) -> Any:
+    def render(self) -> Frame:
         from rl_triad.envs.scenes import render
 
         if self.state is None:
             raise self._refusal(None)
-        if self.render_mode == "rgb_array" and getattr(self.model, "scene", None):
-            self._scene = self._scene or self.model.scene()  # type: ignore[union-attr, misc]
-            return self._scene.draw(self.state).array()
         return self.render_mode and render(self._shown(), self.state, self.render_mode)
 
 
-class FiniteEnv(ModelEnv):
+class FiniteEnv(ModelEnv[int, int]):
     """A `FiniteMDP`. Where it forbids some actions, `info["action_mask"]` gives the others."""
 
     metadata = METADATA | {"render_fps": 4}
@@ -72,19 +81,20 @@ class FiniteEnv(ModelEnv):
         self.mdp = mdp
         """The model of the current run, which for some problems `reset(seed=...)` draws."""
         self._masks = None if mdp.allowed.all() else mdp.allowed.astype(np.int8)
-        self._dynamics: Any = None
+        self._dynamics: TableDynamics | Switching | None = None
+        self._scene: Scene | None = None
 
     @property
-    def P(self) -> Any:
+    def P(self) -> object:
         return self._shown().P
 
     @property
-    def initial_state_distrib(self) -> Any:
+    def initial_state_distrib(self) -> Floats:
         return self.mdp.start
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options | None = None) -> tuple[int, Info]:
+        if options:
+            start_bounds(self.model, options)
         super().reset(seed=seed)
         changes = self.model.draw or self.model.switch
         if self._dynamics is None or (changes and seed is not None):
@@ -94,23 +104,33 @@ class FiniteEnv(ModelEnv):
         self.state = self._dynamics.start(self.np_random)
         return self.state, {} if self._masks is None else self._info()
 
-    def step(self, action: Any) -> Transition:
+    def step(self, action: SupportsIndex) -> tuple[int, float, bool, bool, Info]:
         try:
             action = index(action)
         except TypeError:
             raise self._refusal(action) from None
-        state = self.state
-        if state is None or not 0 <= action < self._actions:
+        state, dynamics, rng = self.state, self._dynamics, self._np_random
+        if state is None or dynamics is None or rng is None or not 0 <= action < self._actions:
             raise self._refusal(action)
         if self._masks is None:
-            self.state, reward, terminated = self._dynamics.step(state, action, self._np_random)
+            self.state, reward, terminated = dynamics.step(state, action, rng)
             return self.state, reward, terminated, False, {}
         if not (self._masks[state, action] or self.model.lenient):
             raise ValueError(f"action {action} is not allowed in state {state}; see action_mask")
-        self.state, reward, terminated = self._dynamics.step(state, action, self._np_random)
+        self.state, reward, terminated = dynamics.step(state, action, rng)
         return self.state, reward, terminated, False, self._info()
 
-    def _info(self) -> dict[str, Any]:
+    def render(self) -> Frame:
+        if self.render_mode != "rgb_array" or self.model.scene is None or self.state is None:
+            return super().render()
+        self._scene = self._scene or self.model.scene()
+        return self._scene.draw(self.state).array()
+
+    def imitate(self, state: int, dynamics: TableDynamics | Switching, seed: int) -> None:
+        """Look like a copy that is stepped elsewhere."""
+        self.state, self._dynamics, self.mdp = state, dynamics, self.model.for_seed(seed)
+
+    def _info(self) -> Info:
         return {"action_mask": self._masks[self.state].copy()}  # type: ignore[index]
 
     def _shown(self) -> FiniteMDP:
@@ -121,17 +141,18 @@ class FiniteEnv(ModelEnv):
         return getattr(self._dynamics, "steps_left", 1)
 
     # The dynamics hold memoryviews, which do not pickle.
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_dynamics": self._dynamics and (self._steps_left(),)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         if self._dynamics:
             self._dynamics = interpreted(table_dynamics(self.mdp))
-            (self._dynamics.steps_left,) = state["_dynamics"]
+        if isinstance(self._dynamics, Switching):
+            (self._dynamics.steps_left,) = cast(tuple[int], state["_dynamics"])
 
 
-class ContinuousEnv(ModelEnv):
+class ContinuousEnv(ModelEnv[Floats, State]):
     """Some `Dynamics`, with single-precision observations."""
 
     model: Dynamics
@@ -141,40 +162,51 @@ class ContinuousEnv(ModelEnv):
         self.dynamics = copy.deepcopy(dynamics)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Options | None = None
+    ) -> tuple[Floats, Info]:
+        bounds = start_bounds(self.model, options) if options else None
         super().reset(seed=seed)
         if seed is not None:
             self.dynamics = copy.deepcopy(self.model)
-        self.state = self.dynamics.start(self.np_random)
+        if bounds:
+            self.state = cast(UniformStart, self.dynamics).start_between(self.np_random, *bounds)
+        else:
+            self.state = self.dynamics.start(self.np_random)
         observation = np.array(self.dynamics.observe(self.state), np.float32)
         return observation, self.dynamics.info(self.state)
 
-    def step(self, action: Any) -> Transition:
+    def step(self, action: SupportsIndex) -> tuple[Floats, float, bool, bool, Info]:
         try:
             action = index(action)
         except TypeError:
             raise self._refusal(action) from None
-        if self.state is None or not 0 <= action < self._actions:
+        dynamics, rng = self.dynamics, self._np_random
+        if self.state is None or rng is None or not 0 <= action < self._actions:
             raise self._refusal(action)
-        dynamics = self.dynamics
-        rng: Any = self._np_random
         self.state, reward, terminated = dynamics.step(self.state, action, rng)
         observation = np.array(dynamics.observe(self.state), np.float32)
         return observation, reward, terminated, False, dynamics.info(self.state)
+
+    def imitate(self, state: State, dynamics: Dynamics, seed: int) -> None:
+        """Look like a copy that is stepped elsewhere."""
+        self.state, self.dynamics = state, dynamics
 
     def _shown(self) -> Dynamics:
         return self.dynamics
 
 
-def make_env(model: FiniteMDP | Dynamics, render_mode: str | None = None) -> ModelEnv:
+def make_env(
+    model: FiniteMDP | Dynamics, render_mode: str | None = None
+) -> FiniteEnv | ContinuousEnv:
     """The Gymnasium environment of a model."""
     if isinstance(model, FiniteMDP):
         return FiniteEnv(model, render_mode)
     return ContinuousEnv(model, render_mode)
 
 
-def make(problem: str, render_mode: str | None = None, **settings: Any) -> ModelEnv:
+def make(
+    problem: str, render_mode: str | None = None, **settings: object
+) -> FiniteEnv | ContinuousEnv:
     """The entry point of every registered environment."""
     return make_env(catalog.model(problem, **settings), render_mode)
 

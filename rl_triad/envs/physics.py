@@ -10,8 +10,26 @@ from rl_triad.settings.checks import checked, switch
 TWELVE_DEGREES = 12 * 2 * math.pi / 360
 
 
+class UniformStart(Dynamics):
+    """Starts at random in a range, which the reset options `low` and `high` can replace."""
+
+    start_range: ClassVar[tuple[float, float]]
+
+    def start(self, rng: Rng) -> State:
+        low, high = self.start_range
+        return self.start_between(rng, low, high)
+
+    def start_between(self, rng: Rng, low: float, high: float) -> State:
+        return (
+            uniform(rng, low, high),
+            uniform(rng, low, high),
+            uniform(rng, low, high),
+            uniform(rng, low, high),
+        )
+
+
 @kernel
-class MountainCar(Dynamics):
+class MountainCar(UniformStart):
     """Rock a weak car up a hill, for −1 a step (Sutton & Barto 2018, Example 10.1).
 
     The observation is (position, velocity); the actions are reverse, coast and forward.
@@ -23,9 +41,10 @@ class MountainCar(Dynamics):
     observation_names: ClassVar = ("Position", "Velocity")
     steps_per_frame: ClassVar = 3
     gamma: ClassVar = 1.0
+    start_range: ClassVar = (-0.6, -0.4)
 
-    def start(self, rng: Rng) -> State:
-        return uniform(rng, -0.6, -0.4), 0.0
+    def start_between(self, rng: Rng, low: float, high: float) -> State:
+        return uniform(rng, low, high), 0.0
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
         x, v = state
@@ -68,7 +87,7 @@ class PuddleWorld(Dynamics):
 
 
 @kernel
-class CartPole(Dynamics):
+class CartPole(UniformStart):
     """Balance a pole on a cart, for +1 a step, exactly as in Gymnasium's CartPole-v1.
 
     The observation is (x, ẋ, θ, θ̇); the actions push left and right. With `sutton_barto_reward`,
@@ -80,14 +99,12 @@ class CartPole(Dynamics):
     high: ClassVar = (4.8, 100.0, 2 * TWELVE_DEGREES, 100.0)
     usual_range: ClassVar = ((-2.4, -3.0, -TWELVE_DEGREES, -3.5), (2.4, 3.0, TWELVE_DEGREES, 3.5))
     gamma: ClassVar = 0.99
+    start_range: ClassVar = (-0.05, 0.05)
 
     sutton_barto_reward: Flag = False
 
     def __post_init__(self) -> None:
         checked("sutton_barto_reward", switch, self.sutton_barto_reward)
-
-    def start(self, rng: Rng) -> State:
-        return _near_zero(rng, 0.05)
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
         x, speed, angle, spin = state
@@ -102,7 +119,7 @@ class CartPole(Dynamics):
 
 
 @kernel
-class Acrobot(Dynamics):
+class Acrobot(UniformStart):
     """Swing a two-link arm above its bar, for −1 a step, exactly as in Gymnasium's Acrobot-v1.
 
     The observation is (cos θ₁, sin θ₁, cos θ₂, sin θ₂, θ̇₁, θ̇₂); the torques are −1, 0 and 1.
@@ -113,9 +130,7 @@ class Acrobot(Dynamics):
     high: ClassVar = (1.0, 1.0, 1.0, 1.0, 4 * math.pi, 9 * math.pi)
     steps_per_frame: ClassVar = 2
     gamma: ClassVar = 1.0
-
-    def start(self, rng: Rng) -> State:
-        return _near_zero(rng, 0.1)
+    start_range: ClassVar = (-0.1, 0.1)
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
         torque = action - 1.0
@@ -137,15 +152,6 @@ class Acrobot(Dynamics):
     def observe(self, state: State) -> State:
         a, b, upper_spin, lower_spin = state
         return math.cos(a), math.sin(a), math.cos(b), math.sin(b), upper_spin, lower_spin
-
-
-def _near_zero(rng: Rng, reach: float) -> State:
-    return (
-        uniform(rng, -reach, reach),
-        uniform(rng, -reach, reach),
-        uniform(rng, -reach, reach),
-        uniform(rng, -reach, reach),
-    )
 
 
 def _acrobot_rates(state: State, torque: float) -> State:

@@ -1,116 +1,95 @@
 """Many copies of a problem, stepped by one compiled call."""
 
 import copy
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
 
-from rl_triad.compiled import Block, Flag, Flags, Floats, Ints, is_kernel, kernel
+from rl_triad.compiled import ENV, Block, Flags, Floats, Ints, is_kernel, stream
 from rl_triad.envs import catalog
-from rl_triad.envs.adapters import METADATA, check_render_mode, observation_space
+from rl_triad.envs.adapters import ContinuousEnv, FiniteEnv, Frame, Info, make_env
 from rl_triad.envs.dynamics import Dynamics
-from rl_triad.envs.world import World, make_world
+from rl_triad.envs.fleet import KEEP_STREAM, LEAVE_ALONE, Fleet
+from rl_triad.envs.reset_options import Options, chosen_copies, start_bounds
+from rl_triad.envs.world import make_world
 from rl_triad.mdp import FiniteMDP
 from rl_triad.settings import checks
 
 MAX_COPIES = 1_000_000
 
-
-@kernel
-class Fleet:
-    worlds: list[World]
-    lenient: Flag
-    actions: Ints
-    observations: Any
-    rewards: Floats
-    terminated: Flags
-    truncated: Flags
-    masks: Ints
-    seeds: Ints
-    """For `reset`: −1 keeps a copy's stream, and −2 leaves the copy alone."""
-
-    def reset(self) -> None:
-        for k in range(len(self.actions)):
-            if self.seeds[k] >= 0:
-                self.worlds[k].seed(self.seeds[k])
-            if self.seeds[k] >= -1:
-                self.worlds[k].reset()
-                self.report(k, 0.0, False, False)
-
-    def step(self) -> int:
-        """Returns −1, or without stepping any, a copy whose action is not allowed."""
-        for k in range(len(self.actions)):
-            world, action = self.worlds[k], self.actions[k]
-            if not 0 <= action < world.actions:
-                return k
-            if world.masked and not (self.lenient or world.allowed()[action] or self.has_ended(k)):
-                return k
-        for k in range(len(self.actions)):
-            if self.has_ended(k):
-                self.worlds[k].reset()
-                self.report(k, 0.0, False, False)
-            else:
-                reward, terminated, truncated = self.worlds[k].step(self.actions[k])
-                self.report(k, reward, terminated, truncated)
-        return -1
-
-    def has_ended(self, k: int) -> bool:
-        return self.terminated[k] | self.truncated[k]
-
-    def report(self, k: int, reward: float, terminated: bool, truncated: bool) -> None:
-        world = self.worlds[k]
-        world.write(self.observations, k)
-        self.rewards[k], self.terminated[k], self.truncated[k] = reward, terminated, truncated
-        if world.masked:
-            for action in range(world.actions):
-                self.masks[k * world.actions + action] = world.allowed()[action]
+Batch = Ints | Floats
+Seeds = NDArray[np.int64] | NDArray[np.object_]
+"""Python's own integers where need be, since Gymnasium takes a seed of any size."""
+Kernel = TypeVar("Kernel")
 
 
-class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
+class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
     """As `SyncVectorEnv`: copy k has seed + k, and resets on the step after it ends."""
 
-    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    autoreset_mode = AutoresetMode.NEXT_STEP
 
     def __init__(
         self,
-        problem: Any,
+        problem: str | FiniteMDP | Dynamics,
         num_envs: int = 1,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
-        **settings: Any,
+        disable_env_checker: bool | None = None,
+        **settings: object,
     ) -> None:
-        self.model = catalog.model(problem, **settings) if isinstance(problem, str) else problem
+        if isinstance(problem, str):
+            if max_episode_steps is None:
+                max_episode_steps = catalog.TIME_LIMITS.get(problem)
+            problem = cast(FiniteMDP | Dynamics, catalog.model(problem, **settings))
+        elif settings:
+            raise ValueError(f"a model takes no settings, but got {list(settings)}")
+        self.model = problem
         self.num_envs = checks.checked("num_envs", checks.whole(1, MAX_COPIES), num_envs)
-        self.render_mode = check_render_mode(render_mode)
         limit = None if max_episode_steps == -1 else max_episode_steps
         self._limit = checks.checked("max_episode_steps", checks.optional(checks.whole(1)), limit)
-        self.single_observation_space = observation_space(self.model)
-        self.single_action_space = gym.spaces.Discrete(self.model.actions)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        single = make_env(self.model, render_mode)
+        self.render_mode = single.render_mode
+        self.metadata = single.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = single.observation_space
+        self.single_action_space = single.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._block: Block | None = None
         self._has_info = getattr(type(self.model), "info", Dynamics.info) is not Dynamics.info
+        if disable_env_checker is False:
+            _check_passively(single)
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        return tuple(self._run_seeds.tolist())
 
     def reset(
-        self, *, seed: Any = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        seeds = self._seeds(seed, (options or {}).get("reset_mask"))
+        self, *, seed: int | Sequence[int | None] | None = None, options: Options | None = None
+    ) -> tuple[Batch, Info]:
+        options, chosen = dict(options or {}), np.ones(self.num_envs, bool)
+        if "reset_mask" in options:
+            chosen = chosen_copies(options.pop("reset_mask"), self.num_envs)
+        bounds = start_bounds(self.model, options) if options else None
+        if self._block is None and not chosen.all():
+            raise gym.error.ResetNeeded("reset all the environments before resetting only some")
+        seeds = np.where(chosen, self._seeds(seed), LEAVE_ALONE)
         if isinstance(seed, int):
             super().reset(seed=seed)
-        if self._block is None:
-            seeds = np.where(seeds >= 0, seeds, self.np_random.integers(2**63, size=self.num_envs))
-            self._start(seeds)
-        elif (seeds >= 0).any() and self._changes():
-            self._start(np.where(seeds >= 0, seeds, self._run_seeds), kept=seeds < 0)
-        self._views["seeds"][:] = seeds
-        self._reset()
-        return self._observations.copy(), self._info()
+        block = self._seed(seeds)
+        if bounds:
+            block.bind(Fleet.reset_between, *bounds)(*bounds)
+        else:
+            self._reset()
+        return self._observations.copy(), self._info(chosen)
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Batch, Floats, Flags, Flags, Info]:
         if self._block is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         actions, views = np.asarray(actions), self._views
@@ -128,35 +107,55 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             self._info(),
         )
 
-    def render(self) -> Any:
-        from rl_triad.envs.scenes import render
-
+    def render(self) -> tuple[Frame, ...]:  # type: ignore[override]
         if self._block is None:
             raise gym.error.ResetNeeded("call reset() before render()")
-        return self.render_mode and tuple(
-            render(*each, self.render_mode) for each in self._copies()
-        )
+        for k, single in enumerate(self._singles):
+            single.imitate(*self._copy(k), int(self._run_seeds[k]))
+        return tuple(single.render() for single in self._singles)
 
-    def _copies(self) -> Iterator[tuple[Any, Any]]:
-        """Each copy's model and state, as Python sees them."""
-        block: Any = self._block
-        for world in block.root.worlds:
-            model = self.model
-            if not isinstance(model, FiniteMDP):
-                model = block.mirror(world.dynamics)
-            yield model, block.view(world, "state").tolist()
+    @cached_property
+    def _singles(self) -> list[FiniteEnv | ContinuousEnv]:
+        """Kept between frames, since a scene may remember what it drew."""
+        return [make_env(self.model, self.render_mode) for _ in range(self.num_envs)]
 
-    def _seeds(self, seed: Any, reset_mask: Any) -> Ints:
-        check = checks.whole(0, 2**63 - 1 - self.num_envs)
+    @cached_property
+    def _run_seeds(self) -> Seeds:
+        """Each copy's latest seed. Until it is given one, that is a random one."""
+        return self.np_random.integers(2**63, size=self.num_envs)
+
+    def _copy(self, k: int) -> tuple[Any, Any]:
+        """A copy's state and dynamics, as Python sees them."""
+        assert self._block is not None
+        world = self._block.root.worlds[k]
+        state = self._block.view(world, "state")
+        plain = tuple(state.tolist()) if state.ndim else state.item()
+        return plain, self._block.mirror(world.dynamics)
+
+    def _seeds(self, seed: int | Sequence[int | None] | None) -> Seeds:
+        def checked(seed: object) -> int:
+            return checks.checked("seed", checks.whole(0, math.inf), seed)
+
         if seed is None:
-            seeds = np.full(self.num_envs, -1)
-        elif np.ndim(seed) == 0:
-            seeds = checks.checked("seed", check, seed) + np.arange(self.num_envs)
-        else:
-            seeds = np.array([-1 if s is None else checks.checked("seed", check, s) for s in seed])
+            return np.full(self.num_envs, KEEP_STREAM)
+        if not np.iterable(seed):
+            return checked(seed) + np.arange(self.num_envs, dtype=object)
+        seeds = np.array([KEEP_STREAM if each is None else checked(each) for each in seed], object)
         if len(seeds) != self.num_envs:
             raise ValueError(f"give one seed, or {self.num_envs}")
-        return seeds if reset_mask is None else np.where(reset_mask, seeds, -2)
+        return seeds
+
+    def _seed(self, seeds: Seeds) -> Block:
+        """Make ready for a compiled reset."""
+        if self._block is None:
+            seeds = np.where(seeds >= 0, seeds, self._run_seeds)
+        given, is_wide = seeds >= 0, seeds > checks.LARGEST_WHOLE
+        if given.any():
+            self._run_seeds = np.where(given, seeds, self._run_seeds)
+        if self._block is None or is_wide.any() or (given.any() and self._changes()):
+            self._block = self._start(kept=~given)
+        self._views["seeds"][:] = np.where(is_wide, KEEP_STREAM, seeds)
+        return self._block
 
     def _changes(self) -> bool:
         """Whether a run alters the dynamics, so that a new seed needs new ones."""
@@ -164,12 +163,16 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             return bool(self.model.draw or self.model.switch)
         return bool(vars(self.model))
 
-    def _start(self, seeds: Ints, kept: Flags | None = None) -> None:
+    def _start(self, kept: Flags | None = None) -> Block:
+        """New worlds for the current seeds, but for those `kept` as they are."""
+        seeds = self._run_seeds
         if isinstance(self.model, FiniteMDP) and self.model.draw:
             worlds = [make_world(self.model.for_seed(int(s)), self._limit) for s in seeds]
         else:
             first = make_world(self.model, self._limit)
             worlds = [_twin(first) for _ in seeds]
+        for k in np.flatnonzero(seeds > checks.LARGEST_WHOLE):  # Too wide for compiled code.
+            worlds[k].rng = stream(seeds[k], ENV)
         space, count = self.observation_space, self.num_envs
         fleet = Fleet(
             worlds,
@@ -189,36 +192,48 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             for path, old in self._block.state().items():
                 if "." not in path or path.startswith(prefixes):
                     new[path][...] = old
-        self._block, self._run_seeds = block, seeds
         self._views = block.fields(fleet)
         self._observations = self._views["observations"].reshape(space.shape or ())
         self._reset, self._step = block.bind(Fleet.reset), block.bind(Fleet.step)
+        return block
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self, chosen: Flags | None = None) -> Info:
+        """Of all copies, or only of those `chosen`."""
         masks = self._views["masks"]
         if not (masks.size or self._has_info):
             return {}
-        present = np.ones(self.num_envs, bool)
-        if self._has_info:  # Entries may differ in shape, so each is an array of objects.
-            infos = [model.info(state) for model, state in self._copies()]
-            merged = {key: np.fromiter((info[key] for info in infos), object) for key in infos[0]}
-            return merged | {f"_{key}": present for key in merged}
-        return {"action_mask": masks.reshape(self.num_envs, -1).copy(), "_action_mask": present}
+        present = np.ones(self.num_envs, bool) if chosen is None else chosen.copy()
+        if masks.size:
+            masks = masks.reshape(self.num_envs, -1)
+            shown = masks.copy() if chosen is None else masks * present[:, None]
+            return {"action_mask": shown, "_action_mask": present}
+        infos: Info = {}
+        for k in np.flatnonzero(present).tolist():
+            state, dynamics = self._copy(k)
+            infos = self._add_info(infos, dynamics.info(state), k)
+        return infos
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         live = ("_views", "_observations", "_reset", "_step")
         state = {name: value for name, value in vars(self).items() if name not in live}
         return state | {"_block": self._block and self._block.state()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        if state["_block"]:
-            self._start(self._run_seeds)
-            for path, view in self._block.state().items():  # type: ignore[union-attr]
-                view[...] = state["_block"][path]
+        if saved := cast(dict[str, Batch] | None, state["_block"]):
+            self._block = self._start()
+            for path, view in self._block.state().items():
+                view[...] = saved[path]
 
 
-def _twin(part: Any) -> Any:
+def _check_passively(single: FiniteEnv | ContinuousEnv) -> None:
+    """Gymnasium's checker cannot watch compiled copies, so it watches one that is like them."""
+    watched = gym.wrappers.PassiveEnvChecker[object, int](single)  # type: ignore[arg-type]
+    _, info = watched.reset(seed=0)
+    watched.step(int(np.argmax(info.get("action_mask", 1))))
+
+
+def _twin(part: Kernel) -> Kernel:
     """A copy of a kernel that shares only its read-only arrays."""
     twin = copy.copy(part)
     for name, value in vars(part).items():

@@ -1,6 +1,6 @@
 """Backgammon's checker play, with no doubling cube, and a gammon counting as any other win."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from rl_triad.showcases.checkers import (
     opening,
     rules,
 )
+
+if TYPE_CHECKING:
+    from rl_triad.envs.canvas import Canvas
 
 INPUTS = 198
 WHITE, BLACK = 0, 1
@@ -104,7 +107,7 @@ class Backgammon(Dynamics):
     def wins(self, action: int) -> bool:
         return last_checker(self.rules.plays.at(action)) < 0
 
-    def observe(self, state: State) -> Any:
+    def observe(self, state: State) -> Floats:  # type: ignore[override]
         self.encode(self.position, self.player, self.player, self.encoded)
         return self.encoded
 
@@ -124,14 +127,17 @@ class Backgammon(Dynamics):
             out[194 + colour] = (CHECKERS - in_play) / CHECKERS
             out[196 + colour] = 1.0 * (colour == to_move)
 
-    def info(self, state: State) -> dict[str, Any]:
+    def info(self, state: State) -> dict[str, object]:
         count = self.afterstates()
         afterstates = np.zeros((count, INPUTS), np.float32)
         for action in range(count):
             self.write_afterstate(action, afterstates[action])
+        wins = np.zeros(MAX_PLAYS, bool)
+        wins[:count] = [self.wins(action) for action in range(count)]
         return {
-            "afterstates": afterstates,
-            "wins": np.array([self.wins(action) for action in range(count)]),
+            # Vector environments stack arrays, which must then be of one shape, but not tuples.
+            "afterstates": tuple(afterstates),
+            "wins": wins,
             "action_mask": (np.arange(MAX_PLAYS) < count).astype(np.int8),
             "player": int(self.player),
             "dice": (int(state[0]), int(state[1])),
@@ -146,7 +152,7 @@ class Backgammon(Dynamics):
 
         return board_text(self.sides(), int(self.player), state)
 
-    def draw(self, state: State) -> Any:
+    def draw(self, state: State) -> "Canvas":
         from rl_triad.showcases.board import board_picture
 
         return board_picture(self.sides(), int(self.player), state)

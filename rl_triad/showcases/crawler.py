@@ -3,12 +3,15 @@
 import dataclasses
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rl_triad.mdp import FiniteMDP, Outcomes
 from rl_triad.settings.checks import checked, one_of, positive
+
+if TYPE_CHECKING:
+    from rl_triad.envs.canvas import Canvas
 
 ARM_ANGLES = np.radians(np.linspace(-30, 30, 9))
 HAND_ANGLES = np.radians(np.linspace(-150, 0, 13))
@@ -45,7 +48,7 @@ class Body:
 
         return reach(old) - reach(new)
 
-    def draw(self, state: int) -> Any:
+    def draw(self, state: int) -> "Canvas":
         """The ground shifts by the move from the state that was last drawn."""
         from rl_triad.envs.canvas import BLUE, GREY, INK, ORANGE, PALE, Canvas
 

@@ -6,11 +6,14 @@ are complex numbers in metres from the centre, and speeds are per cycle of 0.1 s
 
 import cmath
 import math
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rl_triad.approximation import Tiles
-from rl_triad.compiled import Rng, below, kernel, normal
+from rl_triad.compiled import Floats, Rng, below, kernel, normal
 from rl_triad.envs.dynamics import Dynamics, State, clip, uniform
+
+if TYPE_CHECKING:
+    from rl_triad.envs.canvas import Canvas
 
 HOLD, PASS_NEAR, PASS_FAR = range(3)
 
@@ -113,7 +116,7 @@ class Keepaway(Dynamics):
             math.degrees(min(_angle(k1, k3, t1), _angle(k1, k3, t2))),
         )
 
-    def draw(self, state: State) -> Any:
+    def draw(self, state: State) -> "Canvas":
         from rl_triad.envs.canvas import BLUE, INK, RED, Canvas
 
         canvas = Canvas(-11, 11, -11, 11, 360)
@@ -125,7 +128,7 @@ class Keepaway(Dynamics):
         return canvas
 
 
-def hand_coded(observation: Any) -> int:
+def hand_coded(observation: Floats) -> int:
     """The benchmark's policy: hold until a taker is near, then pass to an open teammate."""
     scores = [4 * observation[9 + k] + observation[11 + k] for k in range(2)]
     if observation[3] > 5 or max(scores) <= 90:

@@ -1,7 +1,6 @@
 """Scoring players in the showcases."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def wins_against_random(learner: Learner, games: int) -> Floats:
     return results.curves("return")[""][:, 0]
 
 
-def episode_returns(problem: str, policy: Callable[[Any], int], episodes: int) -> Floats:
+def episode_returns(problem: str, policy: Callable[[Floats], int], episodes: int) -> Floats:
     """Of a fixed policy, which is given each observation."""
     env, returns = as_problem(problem).make_env(), np.zeros(episodes)
     for episode in range(episodes):

@@ -112,6 +112,7 @@ def test_a_vector_reset_is_not_experience():
     envs.reset(seed=0)
     steps = [[column[0] for column in envs.step([1])[:3]] for _ in range(3)]
     assert steps == [[1, 1, True], [0, 0, False], [1, 1, True]]
+    envs.reset()
     with pytest.raises(ValueError, match="action 4 is not allowed in environment 0"):
         envs.step([4])
 

@@ -1,0 +1,69 @@
+"""The kernel behind a vector environment: many worlds, and the arrays that they report to."""
+
+from rl_triad.compiled import Flag, Flags, Floats, Ints, kernel
+from rl_triad.envs.world import World
+
+KEEP_STREAM, LEAVE_ALONE = -1, -2
+
+
+@kernel
+class Fleet:
+    worlds: list[World]
+    lenient: Flag
+    actions: Ints
+    observations: Ints | Floats
+    rewards: Floats
+    terminated: Flags
+    truncated: Flags
+    masks: Ints
+    seeds: Ints
+    """For each copy at a reset: its seed, `KEEP_STREAM` or `LEAVE_ALONE`."""
+
+    def reset(self) -> None:
+        for k in range(len(self.actions)):
+            if self.reseed(k):
+                self.worlds[k].reset()
+                self.report(k, 0.0, False, False)
+
+    def reset_between(self, low: float, high: float) -> None:
+        for k in range(len(self.actions)):
+            if self.reseed(k):
+                world = self.worlds[k]
+                world.elapsed = 0
+                world.move_to(world.dynamics.start_between(world.rng, low, high))
+                self.report(k, 0.0, False, False)
+
+    def reseed(self, k: int) -> bool:
+        """Returns whether the copy is to be reset."""
+        if self.seeds[k] >= 0:
+            self.worlds[k].seed(self.seeds[k])
+        return self.seeds[k] != LEAVE_ALONE
+
+    def step(self) -> int:
+        """Returns −1, or without stepping any, a copy whose action is not allowed."""
+        for k in range(len(self.actions)):
+            world, action = self.worlds[k], self.actions[k]
+            is_allowed = 0 <= action < world.actions
+            if is_allowed and world.masked and not self.lenient:
+                is_allowed = world.allowed()[action]
+            if not (is_allowed or self.has_ended(k)):
+                return k
+        for k in range(len(self.actions)):
+            if self.has_ended(k):
+                self.worlds[k].reset()
+                self.report(k, 0.0, False, False)
+            else:
+                reward, terminated, truncated = self.worlds[k].step(self.actions[k])
+                self.report(k, reward, terminated, truncated)
+        return -1
+
+    def has_ended(self, k: int) -> bool:
+        return self.terminated[k] | self.truncated[k]
+
+    def report(self, k: int, reward: float, terminated: bool, truncated: bool) -> None:
+        world = self.worlds[k]
+        world.write(self.observations, k)
+        self.rewards[k], self.terminated[k], self.truncated[k] = reward, terminated, truncated
+        if world.masked:
+            for action in range(world.actions):
+                self.masks[k * world.actions + action] = world.allowed()[action]
