@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_triad.analysis.diagnosis import Diagnosis
 from rl_triad.analysis.stability import Stability
+from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.text import aligned, counted
 
 _REMEDIES = {
@@ -39,9 +40,8 @@ def verdict(report: Diagnosis, scans: bool) -> str:
     methods = [["method", "in expectation", "least eigenvalue", "largest α", "RMSVE at limit"]]
     methods += map(_row, report.values())
     remarks = [textwrap.fill(remark, 96) for remark in _remarks(report, scans)]
-    return "\n\n".join(
-        [head, outcome, aligned(legs, (0, 1, 2)), aligned(methods, (0, 1)), "\n".join(remarks)]
-    )
+    tables = aligned(legs, (0, 1, 2)), aligned(methods, (0, 1))
+    return for_stdout("\n\n".join([head, outcome, *tables, "\n".join(remarks)]))
 
 
 def _remarks(report: Diagnosis, scans: bool) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from rl_triad.cli.output import Json, Style, printable, show, show_json
+from rl_triad.cli.output import Json, Style, show, show_json
+from rl_triad.settings.characters import printable
 
 
 def reproduce(

@@ -2,19 +2,15 @@
 
 import json
 import math
-import re
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from rl_triad.settings.characters import printable
+
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON instead.")]
 Style = Annotated[Literal["paper", "slides"], Parameter(help="Slides have larger type.")]
-
-
-def printable(text: object) -> str:
-    """Text from someone's file, without the characters that command a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "�", str(text))
 
 
 def show(text: object) -> None:
@@ -25,11 +21,11 @@ def complain(text: object) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def show_json(value: Any) -> None:
+def show_json(value: object) -> None:
     print(json.dumps(_plain(value), allow_nan=False))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """JSON has no infinity and no NaN, so they become null."""
     if hasattr(value, "tolist"):
         value = value.tolist()

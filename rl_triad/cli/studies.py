@@ -1,13 +1,20 @@
 """Commands that run agents, and read the results."""
 
+from __future__ import annotations
+
 import warnings
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from rl_triad.cli.output import Json, Style, complain, show, show_json
 from rl_triad.settings.text import counted
+
+if TYPE_CHECKING:
+    from rl_triad.results import Results
+    from rl_triad.results.table import Table
+    from rl_triad.runner.api import Estimate
 
 Out = Annotated[Path, Parameter(name=("--out", "-o"))]
 Folder = Annotated[Path, Parameter(help="A results folder.")]
@@ -223,7 +230,7 @@ def export(folder: Folder, /, *, out: Out = Path("runs.csv"), earlier: Earlier =
     Parameters
     ----------
     out
-        The file to write; runs.csv by default.
+        A new file, or an earlier export to replace; runs.csv by default.
     """
     from rl_triad.results import load
 
@@ -231,7 +238,7 @@ def export(folder: Folder, /, *, out: Out = Path("runs.csv"), earlier: Earlier =
     show(f"wrote {out}")
 
 
-def _load_all(folder: Path, earlier: int) -> list[Any]:
+def _load_all(folder: Path, earlier: int) -> list[Results]:
     """A study of several problems has a folder for each."""
     from rl_triad.results import load
 
@@ -241,14 +248,14 @@ def _load_all(folder: Path, earlier: int) -> list[Any]:
 
 
 def _summary(
-    results: Any,
+    results: Results,
     metric: str | None,
     window: float,
     every_setting: bool,
     best: bool,
     score: str = "auc",
     holdout: bool = True,
-) -> Any:
+) -> Table:
     if best or (len(results.labels) > MAX_ROWS and not every_setting):
         holdout &= min(map(len, results.seeds.values())) > 1
         diverged = sum(bool(flags.any()) for flags in results.diverged.values())
@@ -259,7 +266,7 @@ def _summary(
     return results.summary(metric, window)
 
 
-def _show_tables(tables: list[Any], json: bool) -> None:
+def _show_tables(tables: list[Table], json: bool) -> None:
     if json:
         found = [table.as_dict() for table in tables]
         show_json(found[0] if len(found) == 1 else found)
@@ -267,7 +274,7 @@ def _show_tables(tables: list[Any], json: bool) -> None:
         show("\n\n".join(map(str, tables)))
 
 
-def _show_estimates(estimates: list[Any], json: bool) -> None:
+def _show_estimates(estimates: list[Estimate], json: bool) -> None:
     if json:
         found = [estimate._asdict() for estimate in estimates]
         show_json(found[0] if len(found) == 1 else found)

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.text import aligned
 
 
@@ -105,4 +106,4 @@ class Reproduction:
         rows += [[*claim[:4], self.mark(claim)] for claim in self.claims]
         written = [f"wrote {', '.join(map(str, self.files))}"] if self.files else []
         head = f"{self.entry.name}: {self.entry.question}"
-        return "\n".join([head, aligned(rows, left=(0, 3, 4)), *self.notes, *written])
+        return for_stdout("\n".join([head, aligned(rows, left=(0, 3, 4)), *self.notes, *written]))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from html import escape
 
 from rl_triad.gallery.entry import Reproduction
-from rl_triad.settings.files import PathLike, replacing
+from rl_triad.settings.files import PathLike, check_replaceable, replacing
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 62rem;
@@ -33,6 +33,7 @@ th, td { text-align: left; padding: .25rem .6rem .25rem 0; border-bottom: 1px so
 
 
 def write_page(reproductions: Sequence[Reproduction], path: PathLike) -> None:
+    check_replaceable(path, rb"(?s).*<title>rl_triad: results reproduced", "gallery page")
     topics = {
         topic: list(members)
         for topic, members in itertools.groupby(reproductions, lambda found: found.entry.topic)

@@ -9,8 +9,10 @@ from typing import Any
 from rl_triad.gallery.entry import Reproduction
 from rl_triad.gallery.sheet import Sheet
 from rl_triad.settings import checks
-from rl_triad.settings.files import PathLike, replacing, spreadsheet_text
+from rl_triad.settings.files import PathLike, check_replaceable, replacing, spreadsheet_text
 from rl_triad.settings.names import find, lookup
+
+_HEADER = "panel,series,x,y,low,high"
 
 
 def reproduce(
@@ -40,6 +42,8 @@ def reproduce(
         if value != usual:
             changes[known] = value
     files = [] if out is None else [Path(out) / f"{entry.name}.{kind}" for kind in (format, "csv")]
+    if files:
+        check_replaceable(files[1], _HEADER.encode(), "reproduction")
     began = time.perf_counter()
     with figure(files[0] if files else None, style) as made:
         entry.draw(sheet := Sheet(made), **changes)
@@ -52,7 +56,7 @@ def reproduce(
 def _write_data(path: Path, data: list[tuple[Any, ...]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["panel", "series", "x", "y", "low", "high"])
+    writer.writerow(_HEADER.split(","))
     writer.writerows(
         [spreadsheet_text(c) if isinstance(c, str) else c for c in row] for row in data
     )

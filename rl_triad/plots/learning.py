@@ -1,18 +1,20 @@
 """Figures of results: learning curves, sensitivity to a setting, and the spread over seeds."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, Ints
 from rl_triad.plots.style import BLACK, axes, heading, legend, literal, look
 from rl_triad.results import Results, statistics
 from rl_triad.results.records import METRICS
 from rl_triad.results.reports import FEW_SEEDS, MANY_SETTINGS, caveats, scores
 from rl_triad.settings import checks
+from rl_triad.settings.characters import printable
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.names import lookup
 from rl_triad.settings.notation import write
@@ -33,17 +35,17 @@ def plot(
     path: PathLike | None = None,
     *,
     kind: str | None = None,
-    **options: Any,
+    **options: object,
 ) -> Axes:
     """`kind` is "curves", "sensitivity" (the default when `x` is given) or "spread"."""
-    kinds: dict[str, Any] = {
+    kinds: dict[str, Callable[..., Axes]] = {
         "curves": learning_curves,
         "sensitivity": sensitivity,
         "spread": spread,
     }
     kind = kind or ("sensitivity" if "x" in options else "curves")
     draw = kinds[checks.checked("kind", checks.one_of(*kinds), kind)]
-    known = draw.__kwdefaults__
+    known = draw.__kwdefaults__ or {}
     named = {lookup(name, known, f"option of a {kind} plot"): v for name, v in options.items()}
     return draw(results, metric, path, **named)
 
@@ -69,14 +71,15 @@ def learning_curves(
     confidence = checks.checked("confidence", checks.fraction, confidence)
     results, choice = _few(results, metric, every_setting)
     with axes(ax, path, style) as ax:
-        handles, labels, means, steady = [], [], [], []
+        handles, labels, means, steady, shares = [], [], [], [], []
         for k, label in enumerate(results.having(metric)):
             curves = results.filled(label, metric)
             shown = statistics.smoothed(curves, smooth)
             interval = statistics.band(shown, band, confidence)
             handles.append(_draw_curve(ax, results.x, shown, interval, METRICS[metric].is_error, k))
-            handles[-1].set_label(label)
-            labels.append(", ".join([label, *caveats(results, label, metric, curves)]))
+            handles[-1].set_label(printable(label))
+            labels.append(", ".join([label, *caveats(results, label, metric, shown)]))
+            shares.append((statistics.fewest_runs(shown), len(shown)))
             means.append(interval.mean)
             if not results.diverged[label].any():
                 steady.append(interval.mean)
@@ -89,6 +92,7 @@ def learning_curves(
         ax.grid(axis="y")
         method = _method(results, band, confidence)
         method += f"; smoothed over {smooth // 2 * 2 + 1} points" * (smooth > 1)
+        method += "".join(f"; dotted where it is of fewer, {few}" for few in _shortfall(shares))
         heading(ax, title or results.problem, "\n".join([method, *choice]))
         legend(ax, handles, labels)
     return ax
@@ -137,18 +141,24 @@ def sensitivity(
             order = sorted(points)
             found = [_point(results.select(points[at]), metric, score, window) for at in order]
             places = np.array(order, float)
-            mean, low, high, diverged = np.array(found).T
+            mean, low, high, diverged, scored, seeds = np.array(found).T
             mean, low, high = (np.where(diverged, np.nan, v) for v in (mean, low, high))
             if METRICS[metric].is_error:  # A band that reaches below 0 tells only of an outlier.
                 low = np.where(low < 0, np.nan, low)
-            handles += ax.plot(places, mean, label=name, marker="o", markersize=3.5, **look(k))
+            handles += ax.plot(
+                places, mean, label=printable(name), marker="o", markersize=3.5, **look(k)
+            )
             ax.fill_between(places, low, high, color=look(k)["color"], alpha=0.2, linewidth=0)
             failed = places[diverged > 0]
             ax.plot(
                 failed, np.full(len(failed), 0.985 - 0.02 * (k % 12)), "x", markersize=5,
                 color=look(k)["color"], transform=ax.get_xaxis_transform(),
             )  # fmt: skip
-            labels.append(name)
+            thin = (scored < seeds) & np.isfinite(mean)
+            if thin.any():
+                ax.plot(places[thin], mean[thin], "o", color=look(k)["color"], mfc="white")
+            shortfall = _shortfall(zip(scored[thin], seeds[thin], strict=True))
+            labels.append(name + "".join(f", hollow: {few} seeds" for few in shortfall))
             heights += mean[np.isfinite(mean)].tolist()
             tops += high[np.isfinite(high)].tolist()
             has_diverged |= bool(len(failed))
@@ -232,12 +242,19 @@ def _few(results: Results, metric: str, every_setting: bool) -> tuple[Results, l
 def _point(results: Results, metric: str, score: str, window: float) -> tuple[float, ...]:
     holdout = len(results.labels) > 1 and min(map(len, results.seeds.values())) > 1
     best = results.best(metric, score, window, holdout)
-    return best.mean, best.low, best.high, best.diverged
+    values = scores(results.select([best.label], best.seeds), best.label, metric, score, window)
+    return best.mean, best.low, best.high, best.diverged, (~np.isnan(values)).sum(), len(values)
+
+
+def _shortfall(shares: Iterable[tuple[float, float]]) -> list[str]:
+    """The worst case, if any, of means that are each of (so many runs, of so many seeds)."""
+    short = sorted((runs / seeds, runs, seeds) for runs, seeds in shares if 0 < runs < seeds)
+    return [f"as few as {runs:,.0f} of {seeds:,.0f}" for _, runs, seeds in short[:1]]
 
 
 def _draw_curve(
-    ax: Axes, x: Any, curves: Floats, interval: statistics.Interval, is_error: bool, k: int
-) -> Any:
+    ax: Axes, x: Ints, curves: Floats, interval: statistics.Interval, is_error: bool, k: int
+) -> Line2D:
     def drawable(values: Floats) -> Floats:
         return np.where(np.abs(values) < _HUGE, values, np.nan)
 
@@ -262,7 +279,7 @@ def _draw_curve(
 
 
 def _draw_optimum(
-    ax: Axes, results: Results, metric: str, handles: list[Any], labels: list[str]
+    ax: Axes, results: Results, metric: str, handles: list[Line2D], labels: list[str]
 ) -> float | None:
     optimum = results.optima.get(metric)
     if optimum is not None:

@@ -3,13 +3,15 @@
 import contextlib
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rl_triad.settings import checks
+from rl_triad.settings.characters import printable
 from rl_triad.settings.files import PathLike, figure_format, replacing
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -17,7 +19,7 @@ COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#00
 BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK, GREY = COLORS
 DASHES = ("-", "--", "-.", ":")
 
-_PAPER: dict[Any, Any] = {
+_PAPER: dict[Any, object] = {
     "axes.prop_cycle": mpl.cycler(color=COLORS),  # type: ignore[attr-defined]
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,14 +37,19 @@ _PAPER: dict[Any, Any] = {
 STYLES = {"paper": _PAPER, "slides": _PAPER | {"font.size": 15, "lines.linewidth": 2.4}}
 
 
-def look(k: int) -> dict[str, Any]:
+class Look(TypedDict):
+    color: str
+    linestyle: str
+
+
+def look(k: int) -> Look:
     return {"color": COLORS[k % len(COLORS)], "linestyle": DASHES[k // len(COLORS) % len(DASHES)]}
 
 
 def literal(text: str, width: int = 70) -> str:
-    """Someone's text, wrapped, and safe from being read as mathematics."""
+    """Someone's text, wrapped, and safe from being read as mathematics or breaking an SVG file."""
     shown = text if len(text) <= 3 * width else text[: 3 * width - 1] + "…"
-    return textwrap.fill(shown, width).replace("$", r"\$")
+    return printable(textwrap.fill(shown, width)).replace("$", r"\$")
 
 
 @contextlib.contextmanager
@@ -51,22 +58,19 @@ def figure(
 ) -> Iterator[Figure]:
     """A new figure in our style. With a path it is saved; without, pyplot has it to show."""
     style = checks.checked("style", checks.one_of(*STYLES), style)
-    suffix = path and figure_format(path)
+    if path is not None:
+        figure_format(path)  # Refused before the work of drawing.
     scale = 1.35 if style == "slides" else 1
-    options: dict[str, Any] = {
-        "figsize": (size[0] * scale, size[1] * scale),
-        "layout": "constrained",
-    }
+    inches = size[0] * scale, size[1] * scale
     with mpl.rc_context(STYLES[style]):
         if path is None:
             import matplotlib.pyplot as plt
 
-            yield plt.figure(**options)
+            yield plt.figure(figsize=inches, layout="constrained")
             return
-        made = Figure(**options)
+        made = Figure(figsize=inches, layout="constrained")
         yield made
-        with replacing(path) as file:
-            made.savefig(file, format=str(suffix))
+        _save(made, path)
 
 
 @contextlib.contextmanager
@@ -80,8 +84,18 @@ def axes(
         return
     yield ax
     if path is not None:
-        root: Any = ax.get_figure()
-        root.savefig(path, format=figure_format(path))
+        _save(_root(ax), path)
+
+
+def _root(ax: Axes) -> Figure:
+    """The whole figure, which `ax.figure` is not in a subfigure."""
+    return cast(Figure, ax.get_figure(root=True))
+
+
+def _save(whole: Figure, path: PathLike) -> None:
+    suffix = figure_format(path)
+    with replacing(path) as file:
+        whole.savefig(file, format=suffix)
 
 
 def heading(ax: Axes, title: str, method: str = "") -> None:
@@ -97,19 +111,17 @@ def heading(ax: Axes, title: str, method: str = "") -> None:
     )  # fmt: skip
 
 
-def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     """A legend under the axes, where it covers no data."""
     size = mpl.rcParams["font.size"]
     width = int(14.5 * _inches(ax) * 10 / size)
     labels = [literal(label, width - 7) for label in labels]
-    if ax.figure.figure.get_layout_engine() is None:  # Someone's own figure, with no room made.
+    if _root(ax).get_layout_engine() is None:  # Someone's own figure, with no room made.
         ax.legend(handles, labels)
         return
     longest = max(len(line) for label in labels for line in label.splitlines() or [""])
     columns = max(1, min(len(labels), width // (longest + 7)))
-    below = mpl.transforms.offset_copy(
-        ax.transAxes, ax.figure.figure, y=-3.9 * size, units="points"
-    )
+    below = mpl.transforms.offset_copy(ax.transAxes, _root(ax), y=-3.9 * size, units="points")
     ax.legend(
         handles, labels, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below,
         ncols=columns, borderaxespad=0, borderpad=0, columnspacing=1.5,
@@ -120,4 +132,4 @@ def _inches(ax: Axes) -> float:
     """About how wide the axes will be."""
     spec = ax.get_subplotspec()
     share = 1 if spec is None else len(spec.colspan) / spec.get_gridspec().ncols
-    return float(ax.figure.figure.get_figwidth() * share - 0.8)
+    return float(ax.figure.bbox.width / _root(ax).dpi * share - 0.8)

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import csv
 import io
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rl_triad.settings.files import PathLike, replacing, spreadsheet_text
+from rl_triad.compiled import Floats
+from rl_triad.settings.files import PathLike, check_replaceable, replacing, spreadsheet_text
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from rl_triad.results.results import Results
 
+_HEADER = rb"problem,label,agent,(.*,)?seed,diverged,(episode|step),"
 
-def _descriptions(results: Results) -> tuple[list[str], dict[str, list[Any]]]:
+
+def _descriptions(results: Results) -> tuple[list[str], dict[str, list[object]]]:
     """The columns that describe a setting, and each setting's values for them."""
     names = list(dict.fromkeys(name for s in results.settings.values() for name in s.values))
     taken = {"problem", "label", "agent", "seed", "diverged", results.unit, *results.metrics}
@@ -25,7 +30,7 @@ def _descriptions(results: Results) -> tuple[list[str], dict[str, list[Any]]]:
     }
 
 
-def _measurements(results: Results, label: str) -> Any:
+def _measurements(results: Results, label: str) -> Floats:
     """(seed, checkpoint, metric)"""
     alone = results.select([label])
     nothing = np.full((len(results.seeds[label]), len(results.x)), np.nan)
@@ -33,7 +38,7 @@ def _measurements(results: Results, label: str) -> Any:
     return np.stack(curves, axis=-1)
 
 
-def to_pandas(results: Results) -> Any:
+def to_pandas(results: Results) -> DataFrame:
     try:
         import pandas
     except ImportError:
@@ -53,11 +58,12 @@ def to_pandas(results: Results) -> Any:
 
 
 def to_csv(results: Results, path: PathLike) -> None:
-    def line(cells: list[Any]) -> str:
+    def line(cells: list[object]) -> str:
         text = io.StringIO()
         csv.writer(text).writerow([spreadsheet_text(c) if isinstance(c, str) else c for c in cells])
         return text.getvalue().removesuffix("\r\n")
 
+    check_replaceable(path, _HEADER, "export")
     columns, described = _descriptions(results)
     x = results.x.tolist()
     with replacing(path) as file:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from rl_triad.compiled import Floats, Ints
 from rl_triad.results.records import METRICS
-from rl_triad.results.statistics import t_interval
+from rl_triad.results.statistics import fewest_runs, runs_present, t_interval
 from rl_triad.results.table import Table, with_margin
 from rl_triad.settings import checks
+from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.names import lookup
 
 if TYPE_CHECKING:
@@ -49,10 +50,17 @@ def caveats(results: Results, label: str, metric: str, curves: Floats | None = N
     count, found = len(results.seeds[label]), []
     if diverged := results.diverged[label].sum():
         found.append(f"{diverged:,} of {count:,} diverged")
-    if METRICS[metric].missing:
-        curves = results.filled(label, metric) if curves is None else curves
-        if missing := np.isnan(curves[:, -1]).sum():
-            found.append(f"{missing:,} of {count:,} {METRICS[metric].missing}")
+    curves = results.filled(label, metric) if curves is None else curves
+    present = runs_present(curves)
+    if missing := count - present[-1]:
+        found.append(f"{missing:,} of {count:,} {METRICS[metric].missing or 'have no value'}")
+    if (thin := np.flatnonzero((present > 0) & (present < count) & (present != present[-1]))).size:
+        fewest, last = f"{present[thin].min():,} of {count:,}", results.x[thin[-1]]
+        found.append(
+            f"only {fewest} at {results.unit} {last:,}"
+            if len(thin) == 1
+            else f"as few as {fewest} up to {results.unit} {last:,}"
+        )
     return found
 
 
@@ -72,6 +80,7 @@ def summary(results: Results, metric: str, window: float) -> Table:
                 "label": label,
                 "metric": metric,
                 "seeds": len(curves),
+                "fewest_seeds": fewest_runs(curves),
                 "mean": mean,
                 "mean_low": low[0],
                 "mean_high": high[0],
@@ -103,7 +112,7 @@ def _few_seeds(count: int) -> list[str]:
 @dataclass(frozen=True)
 class Best:
     label: str
-    settings: dict[str, Any]
+    settings: dict[str, object]
     metric: str
     mean: float
     low: float
@@ -115,7 +124,7 @@ class Best:
 
     def __repr__(self) -> str:
         score = with_margin(self.mean, self.high - self.mean)
-        return "\n".join([f"{self.label}: {self.metric} {score}", *self.notes])
+        return for_stdout("\n".join([f"{self.label}: {self.metric} {score}", *self.notes]))
 
 
 def best(results: Results, metric: str, score: str, window: float, holdout: bool) -> Best:

@@ -1,19 +1,19 @@
 """Intervals over seeds, which are always the first axis, and smoothing for display."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, Ints
 
 BANDS = ("mean", "percentile", "tolerance", "none")
 TOLERANCE_COVERAGE = 0.9
 
 
 class Interval(NamedTuple):
-    mean: Any
-    low: Any
-    high: Any
+    mean: Floats
+    low: Floats
+    high: Floats
 
 
 def t_interval(values: Floats, confidence: float = 0.95) -> Interval:
@@ -59,6 +59,17 @@ def band(values: Floats, kind: str = "mean", confidence: float = 0.95) -> Interv
         )
     ordered = np.sort(values, axis=0)
     return Interval(interval.mean, ordered[enough[-1] - 1], ordered[-enough[-1]])
+
+
+def runs_present(curves: Floats) -> Ints:
+    """How many runs the mean at each checkpoint is of."""
+    return (~np.isnan(curves)).sum(0)
+
+
+def fewest_runs(curves: Floats) -> int:
+    """The fewest runs behind the mean at any checkpoint that has one, or 0 if none has."""
+    present = runs_present(curves)
+    return int(present[present > 0].min(initial=present.max()))
 
 
 def carried_forward(curves: Floats) -> Floats:

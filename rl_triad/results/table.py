@@ -6,33 +6,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.text import aligned
+
+Row = dict[str, Any]
+"""By column. Which columns there are, and so their types, depends on the report."""
 
 
 @dataclass(frozen=True, repr=False)
 class Table:
     title: str
-    rows: list[dict[str, Any]]
+    rows: list[Row]
     """The numbers, in full."""
     cells: list[list[str]]
     """The header and rows, as shown."""
     notes: Sequence[str] = ()
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, row: int) -> dict[str, Any]:
+    def __getitem__(self, row: int) -> Row:
         return self.rows[row]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {"title": self.title, "rows": self.rows, "notes": list(self.notes)}
 
     def __repr__(self) -> str:
         body = aligned(self.cells, left=(0, len(self.cells[0]) - 1))
-        return "\n\n".join(filter(None, [self.title, body, "\n".join(self.notes)]))
+        return for_stdout("\n\n".join(filter(None, [self.title, body, "\n".join(self.notes)])))
 
     def _repr_html_(self) -> str:
         def tagged(tag: str, texts: Sequence[str]) -> str:

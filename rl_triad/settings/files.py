@@ -48,6 +48,23 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def check_replaceable(path: PathLike, opening: bytes, kind: str) -> None:
+    """Refuse a file that does not begin with the pattern `opening`, as each `kind` of ours does.
+
+    It may be a model or someone's own data, and only our output can be made again.
+    """
+    path = Path(path)
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(100_000)
+        if not start or re.match(opening, start):
+            return
+    if path.exists() and not path.is_dir():
+        raise ValueError(
+            f"{path} exists and is not an earlier {kind}; write elsewhere, or delete it first"
+        )
+
+
 def read_arrays(
     path: PathLike, kind: str, newest: int, or_holding: tuple[str, ...] = ()
 ) -> tuple[Any, dict[str, Any]]:

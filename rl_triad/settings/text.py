@@ -2,9 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from rl_triad.settings.characters import for_stdout
+
 
 def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = (), rule: bool = True) -> str:
     """Cells are flush right but for the columns in `left`. A `rule` underlines the first row."""
+    rows = [list(map(for_stdout, row)) for row in rows]  # Spelling out changes the widths.
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if rule:
         rows = [
