@@ -5,5 +5,8 @@
 #SBATCH --mem=4G
 #SBATCH --time=00:30:00
 
+# Not the count of tasks submitted, so that `sbatch --array=5` redoes one share of the eight.
+SHARDS=8
+
 rl-triad run benchmarks/studies/collision.toml -o runs/collision \
-    --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT" --workers "$SLURM_CPUS_PER_TASK"
+    --shard "$SLURM_ARRAY_TASK_ID/$SHARDS" --workers "$SLURM_CPUS_PER_TASK"

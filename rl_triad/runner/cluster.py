@@ -1,18 +1,29 @@
 """Running on a dask.distributed cluster. Its workers need rl_triad, and nothing else of ours."""
 
-import contextlib
-import threading
-from typing import Any
+from __future__ import annotations
 
+import contextlib
+import platform
+import threading
+import warnings
+from typing import TYPE_CHECKING
+
+from rl_triad.compiled import Ints
+from rl_triad.results.records import Runs
 from rl_triad.runner import remote
 from rl_triad.runner.backlog import Backlog, Work
 from rl_triad.runner.collector import Collector
 from rl_triad.runner.plan import Plan
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 BATCH_SECONDS = 1.0
 
 
-def run_on_cluster(plan: Plan, work: list[Work], scheduler: Any, collector: Collector) -> None:
+def run_on_cluster(
+    plan: Plan, work: list[Work], scheduler: str | Client, collector: Collector
+) -> None:
     """`scheduler` is an address, or a `Client` that is left open."""
     try:
         import distributed
@@ -20,22 +31,27 @@ def run_on_cluster(plan: Plan, work: list[Work], scheduler: Any, collector: Coll
         raise ValueError('a scheduler needs dask: pip install ".[cluster]" in the clone') from None
 
     with contextlib.ExitStack() as cleanup:
-        client = scheduler
+        client: Client = scheduler
         if isinstance(scheduler, str):
             client = distributed.Client(scheduler, timeout=10, set_as_default=False)
             cleanup.enter_context(client)
         # As a task's result, unlike scattered data, this is made again if its worker is lost.
         context = client.submit(bytes, remote.pack(plan), pure=False)
         backlog = Backlog(work, len(plan.experiment.x), BATCH_SECONDS)
-        running: dict[Any, tuple[Work, int]] = {}
+        running: dict[Future, tuple[Work, int]] = {}
         some_done = threading.Event()
         cleanup.callback(lambda: client.cancel(list(running)))
+        python, had_workers = _python(), True
         while backlog.left or running:
-            threads = max(1, sum(client.nthreads().values()))
+            threads = sum(client.nthreads().values())
+            if had_workers and not threads:  # Not an error: they may be queued, or start on demand.
+                message = "the dask scheduler has no workers; waiting for one to join"
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
+            had_workers, threads = threads > 0, max(1, threads)
             while len(running) < 2 * threads and (batch := backlog.take(threads, None)):
                 item, seeds = batch
                 group = remote.pack_group(item.group)
-                future = client.submit(remote.execute, context, group, seeds, pure=False)
+                future = client.submit(_execute, python, context, group, seeds, pure=False)
                 future.add_done_callback(lambda _: some_done.set())
                 running[future] = item, len(seeds)
             some_done.wait(0.2)
@@ -51,3 +67,17 @@ def run_on_cluster(plan: Plan, work: list[Work], scheduler: Any, collector: Coll
                     backlog.finished(item, count, seconds)
                     collector.add(parts)
             collector.tick()
+
+
+def _python() -> str:
+    return ".".join(platform.python_version_tuple()[:2])
+
+
+def _execute(python: str, context: bytes, group: bytes, seeds: Ints) -> tuple[list[Runs], float]:
+    """Code travels as bytecode, which another minor version must not even unpickle."""
+    if python != _python():
+        raise ValueError(
+            f"a dask worker has Python {_python()}, but the study was started with {python}; "
+            "use the same minor version everywhere"
+        )
+    return remote.execute(context, group, seeds)
