@@ -74,6 +74,13 @@ class Stability:
         """
         start = np.zeros(len(self.b))
         start[: len(self.initial)] = self.initial
+        # A single point of rest is found in units that do not depend on the features' sizes.
+        W = linalg.block_diag(*[self.task.whitening] * (len(self.b) // len(self.initial)))
+        whitened = W.T @ self.A @ W
+        gains = linalg.svdvals(whitened)
+        if gains.min() > max(1e-9, NEGLIGIBLE * gains.max()):
+            move = W @ np.linalg.solve(whitened, W.T @ (self.b - self.A @ start))
+            return (start + move)[: len(self.initial)]
         G, pull = self._reduced, self._directions.T @ (self.b - self.A @ start)
         resting = int((np.abs(self._moving) <= self._tolerance).sum())
         if not resting:

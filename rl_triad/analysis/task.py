@@ -152,14 +152,25 @@ class Task:
     def basis(self) -> tuple[Floats, Floats]:
         """The non-zero eigenvalues of C, and their eigenvectors: the directions that matter."""
         values, vectors = np.linalg.eigh(self.C)
-        kept = values > values.max() * len(values) * 1e-15
+        kept = _is_significant(values)
         return values[kept], vectors[:, kept]
+
+    @cached_property
+    def whitening(self) -> Floats:
+        """W, within the range of C, such that WᵀCW = I.
+
+        Each feature is first brought to one size, or rounding would hide the small ones.
+        """
+        sizes = np.sqrt(self.C.diagonal())
+        sizes = np.where(sizes > 0, sizes, 1.0)[:, None]
+        values, vectors = np.linalg.eigh(self.C / sizes / sizes.T)
+        kept, vectors = _is_significant(values), vectors / sizes
+        W, idle = vectors[:, kept] / np.sqrt(values[kept]), np.linalg.qr(vectors[:, ~kept])[0]
+        return W - idle @ (idle.T @ W)
 
     def projected_error(self) -> tuple[Floats, Floats]:
         """M and c such that MSPBE = (b − Aw)ᵀC⁺(b − Aw) = ‖Mw − c‖²."""
-        values, vectors = self.basis
-        whitening = (vectors / np.sqrt(values)).T
-        return whitening @ self.td[0], whitening @ self.td[1]
+        return self.whitening.T @ self.td[0], self.whitening.T @ self.td[1]
 
     def error(self, w: Floats) -> float:
         """RMSVE"""
@@ -167,5 +178,8 @@ class Task:
 
     @cached_property
     def best_weights(self) -> Floats:
-        values, vectors = self.basis
-        return (vectors / values) @ (vectors.T @ self.weighted(self.chain.d, self.values))
+        return self.whitening @ (self.whitening.T @ self.weighted(self.chain.d, self.values))
+
+
+def _is_significant(eigenvalues: Floats) -> Flags:
+    return eigenvalues > eigenvalues.max() * len(eigenvalues) * 1e-15
