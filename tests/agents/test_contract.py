@@ -1,6 +1,5 @@
 """What every agent in the registry must do."""
 
-import contextlib
 import copy
 
 import gymnasium as gym
@@ -87,9 +86,16 @@ def test_it_passes_the_checks_on_masks_time_limits_and_traces(name):
     }
     faster |= {"alpha": 0.003} if name == "DQN" else {"kappa": 0}
     agent = agent.replace(**{k: v for k, v in faster.items() if k in type(agent).model_fields})
+    skipped = set()
     for case in set(agent_cases.CASES) - {agent_cases.runs, agent_cases.repeats_from_a_seed}:
-        with contextlib.suppress(agent_cases.NotApplicable):
+        try:
             case(agent)  # It raises a Fault that says what is wrong.
+        except agent_cases.NotApplicable:
+            skipped.add(case.__name__)
+    # The case of off-policy state values is the only one that any of ours may skip.
+    assert skipped == (
+        set() if isinstance(agent, agents.PredictionAgent) else {"follows_the_target"}
+    )
 
 
 @pytest.mark.parametrize(
