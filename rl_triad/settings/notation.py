@@ -14,13 +14,20 @@ import numpy as np
 MAX_TEXT = 100_000
 MAX_SWEEP = 1_000_000
 
+
+def _power(base: float, exponent: float) -> float:
+    rounded = math.pow(base, exponent)  # First, since it refuses what is too large to work out.
+    is_whole = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
+    return base**exponent if is_whole else rounded
+
+
 _CONSTANTS = {"true": True, "false": False, "none": None, "pi": math.pi}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: math.pow,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
