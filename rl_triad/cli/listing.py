@@ -1,7 +1,7 @@
 """The `list` command."""
 
 import inspect
-from typing import Any
+from collections.abc import Iterable
 
 from rl_triad.cli import output
 
@@ -13,12 +13,12 @@ def show(*, json: output.Json = False) -> None:
     from rl_triad.gallery import ENTRIES
     from rl_triad.results.records import METRICS
 
-    def entry(source: Any, settings: Any) -> dict[str, Any]:
+    def entry(source: object, settings: Iterable[str]) -> dict[str, object]:
         summary = " ".join((inspect.getdoc(source) or "").split("\n\n")[0].split())
         return {"summary": summary, "settings": list(settings)}
 
     problems = {name: catalog.definition(name) for name in catalog.PROBLEMS}
-    sections = {
+    sections: dict[str, dict[str, dict[str, object]]] = {
         "problems": {n: entry(p, inspect.signature(p).parameters) for n, p in problems.items()},
         "agents": {n: entry(agent, agent.model_fields) for n, agent in built_in_agents().items()},
         "metrics": {name: {"summary": metric.title} for name, metric in METRICS.items()},

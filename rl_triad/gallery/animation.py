@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from rl_triad.agents import AfterstateTD, Agent, Learner
@@ -26,8 +28,8 @@ MAX_CURVES = 40
 
 
 def watch(
-    problem: Any,
-    agent: Any,
+    problem: object,
+    agent: object,
     path: PathLike,
     steps: int | None = None,
     frames: int | None = None,
@@ -84,7 +86,9 @@ def _title(learner: Learner) -> str:
 
 def _maze(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
     """Values and arrows spreading through a maze."""
-    mdp: Any = learner.problem.mdp
+    mdp = learner.problem.mdp
+    assert mdp is not None
+    assert mdp.grid is not None
     marks = np.unique((steps * np.linspace(0, 1, frames) ** 2.5).astype(int))
     states, parts = range(mdp.states), learner.parts
     merits = learner.probabilities if parts.setting("has_preferences") else learner.q
@@ -112,13 +116,14 @@ def _maze(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator
 
 def _weights(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
     """The weights so far, beside each state's value."""
-    mdp: Any = learner.problem.mdp
+    mdp = learner.problem.mdp
+    assert mdp is not None
     marks, states = np.unique(np.linspace(0, steps, frames).astype(int)), range(mdp.states)
     shots = [
         (caption, list(map(learner.v, states)), learner.weights.ravel()[:MAX_CURVES])
         for caption in _checkpoints(learner, marks)
     ]
-    v, w = (_drawable([shot[k] for shot in shots]) for k in (1, 2))
+    v, w = _drawable([v for _, v, _ in shots]), _drawable([w for _, _, w in shots])
     curves, bars = figure.subplots(1, 2)
     for k, (caption, _, _) in enumerate(shots):
         for ax, values in ((curves, w), (bars, v)):
@@ -140,12 +145,12 @@ def _weights(figure: Figure, learner: Learner, steps: int, frames: int) -> Itera
         yield
 
 
-def _drawable(values: Any) -> Floats:
+def _drawable(values: ArrayLike) -> Floats:
     """What has overflowed is left out."""
     return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
-def _span(values: Any) -> tuple[float, float]:
+def _span(values: ArrayLike) -> tuple[float, float]:
     low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
     return low - 0.05 * (high - low), high + 0.05 * (high - low) or 1
 
@@ -191,8 +196,8 @@ def _clips(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterato
 
 
 def _rollout(
-    env: Any, learner: Learner, seed: int, length: int, stride: int
-) -> tuple[Any, Any, Any]:
+    env: gym.Env[Floats, int], learner: Learner, seed: int, length: int, stride: int
+) -> tuple[list[Floats], list[Any], list[float]]:
     """One episode, or its start, with no learning."""
     observation, info = env.reset(seed=seed)
     path, pictures, estimates = [], [], []

@@ -27,7 +27,7 @@ def mountain_car(sheet: Sheet, seeds: int = 100, epsilon: float = 0.0, lam: floa
         image = value_surface(ax, learner.learn(episodes=more), ("Position", "Velocity"), sign=-1)
         heading(ax, "", f"cost to go after {total:,} episodes")
         sheet.figure.colorbar(image, ax=ax)
-        costs = image.get_array().ravel()
+        costs = np.asarray(image.get_array()).ravel()
         sheet.record(f"cost to go, {total}", "by velocity, then position", range(len(costs)), costs)
     for name, published in zip(agents, (135, 125, 118), strict=True):
         measured = mean(results, name, "length", slice(450, None))
@@ -91,10 +91,10 @@ def lambda_(sheet: Sheet, seeds: int = 100) -> None:
     pole = sweep(coarser, alpha=[a / 4 for a in steps[:-2]], lam=lams)
     axes = sheet.panels("ab;cd")
 
-    def panel(title: str, problem: str, agents: Any, metric: str, **budget: Any) -> None:
+    def panel(title: str, problem: str, agents: object, metric: str, **budget: Any) -> None:
         results = run(problem, agents, seeds=seeds, metrics=metric, **budget)
         sheet.sensitivity(axes.pop(0), title, results, metric, x="lam", by="trace", log=False)
-        best = results.best(metric, holdout=False).settings["lam"]
+        best = results.settings[results.best(metric, holdout=False).label].values["lam"]
         sheet.below(f"{title}: the best λ", best, 1, TUTORIAL)
 
     panel("Mountain car", "MountainCar(max_episode_steps=2000)", car, "length", episodes=20)

@@ -1,7 +1,5 @@
 """Beyond."""
 
-from typing import Any
-
 import numpy as np
 
 from rl_triad.agents import (
@@ -14,7 +12,7 @@ from rl_triad.agents import (
     Reinforce,
     SMDPQLearning,
 )
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, Ints
 from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, Sheet, banded, mean
 from rl_triad.planning import bellman, evaluate, solve
 from rl_triad.planning.options import doorway_options, with_options
@@ -163,5 +161,5 @@ def average_reward(
     )
 
 
-def _estimates(learner: Learner, marks: Any) -> list[float]:
+def _estimates(learner: Learner, marks: Ints) -> list[float]:
     return [learner.learn(steps=n).variables["average_reward"] for n in np.diff(marks, prepend=0)]

@@ -9,10 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.text import aligned
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Draw = TypeVar("Draw", bound=Callable[..., None])
 
 
 class Claim(NamedTuple):
@@ -37,7 +42,7 @@ class Entry:
         return " ".join((self.draw.__doc__ or "").split())
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         parameters = list(inspect.signature(self.draw).parameters.values())[1:]
         return {parameter.name: parameter.default for parameter in parameters}
 
@@ -46,9 +51,9 @@ class Entry:
         return hasattr(self.draw, "is_long")
 
 
-def long(draw: Any) -> Any:
+def long(draw: Draw) -> Draw:
     """Mark an entry that takes minutes."""
-    draw.is_long = True
+    vars(draw)["is_long"] = True
     return draw
 
 
@@ -65,12 +70,12 @@ def entries_of(*modules: ModuleType) -> dict[str, Entry]:
 @dataclass(frozen=True, repr=False)
 class Reproduction:
     entry: Entry
-    changes: dict[str, Any]
+    changes: dict[str, object]
     """The settings that differ from the published ones."""
     claims: list[Claim]
     notes: list[str]
-    figure: Any
-    data: list[tuple[Any, ...]]
+    figure: "Figure"
+    data: list[tuple[object, ...]]
     """Rows of (panel, series, x, y, low, high)."""
     files: list[Path]
     seconds: float
@@ -88,7 +93,7 @@ class Reproduction:
         changed = "".join(f" --set '{name}={value}'" for name, value in self.changes.items())
         return f"rl-triad reproduce {self.entry.name}{changed}"
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {
             "name": self.entry.name,
             "question": self.entry.question,

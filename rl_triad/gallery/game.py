@@ -4,14 +4,13 @@ import contextlib
 import itertools
 import random
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from rl_triad.agents import QLearning
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning import solve
-from rl_triad.problems import as_problem
+from rl_triad.problems import Problem, as_problem
 from rl_triad.results.statistics import t_interval
 from rl_triad.runner import run
 from rl_triad.runner.optima import optima
@@ -23,7 +22,7 @@ LONG_RUN = 100_000
 
 
 def play(
-    source: Any,
+    source: object,
     ask: Callable[[str], str],
     say: Callable[[str], None],
     steps: int | None,
@@ -35,16 +34,17 @@ def play(
         raise ValueError(f"play needs a finite problem, and {problem.name} is not one")
     steps = checks.checked("steps", checks.optional(checks.whole(1)), steps)
     seed = checks.checked("seed", checks.whole(0), random.getrandbits(32) if seed is None else seed)
-    mdp: Any = problem.for_seed(seed).mdp
+    mdp = problem.for_seed(seed).mdp
+    assert mdp is not None
     env, first_action = problem.make_env(), int(problem.action_space.start)
-    number: Any = problem.observations.number  # type: ignore[union-attr]
+    number: Callable[[object], int] = problem.observations.number  # type: ignore[union-attr]
     rewards: list[float] = []
     episode_ends = [0]
     typed: list[str] = []
     state = number(env.reset(seed=seed)[0])
     say("You are the reinforcement learner. Earn all the reward you can; q ends the game.")
     while len(rewards) != steps:
-        names = {a: mdp.action_name(a) for a in np.flatnonzero(mdp.allowed[state])}
+        names = {a: mdp.action_name(a) for a in np.flatnonzero(mdp.allowed[state]).tolist()}
         if not typed:
             try:
                 line = ask(
@@ -74,7 +74,7 @@ def play(
     say(f"\n{_model(mdp)}\n\n{_scores(problem.for_seed(seed), rewards, returns)}")
 
 
-def _matches(word: str, names: dict[Any, str]) -> list[int]:
+def _matches(word: str, names: dict[int, str]) -> list[int]:
     """The action of that name, or else those whose names begin so."""
     exact = [a for a, name in names.items() if name.casefold() == word.casefold()]
     begun = [a for a, name in names.items() if word and name.casefold().startswith(word.casefold())]
@@ -105,18 +105,18 @@ def _model(mdp: FiniteMDP) -> str:
     return "\n".join(["The model was:", aligned(rows, left=(0, 1, 3, 4)), *more])
 
 
-def _scores(problem: Any, rewards: list[float], returns: list[float]) -> str:
+def _scores(problem: Problem, rewards: list[float], returns: list[float]) -> str:
     """Reward a step and, where episodes end, the return of those that did."""
     metrics = ["reward", "return"] if problem.terminates else ["reward"]
 
-    def q_learning(steps: int, points: int) -> list[Any]:
+    def q_learning(steps: int, points: int) -> list[float]:
         results = run(problem, {"": QLearning(epsilon=0.1)}, steps=steps, seeds=100, points=points)
-        return [t_interval(results.filled("", metric)[:, -1]).mean for metric in metrics]
+        return [float(t_interval(results.filled("", metric)[:, -1]).mean) for metric in metrics]
 
-    scores = {}
+    scores: dict[str, list[float]] = {}
     if rewards:
         yours = np.mean(rewards), np.mean(returns) if returns else np.nan
-        scores[f"You, in {counted(len(rewards), 'step')}"] = list(yours[: len(metrics)])
+        scores[f"You, in {counted(len(rewards), 'step')}"] = list(map(float, yours[: len(metrics)]))
         scores["Q-learning, in as many"] = q_learning(len(rewards), 1)
     scores[f"Q-learning, by {LONG_RUN:,} steps"] = q_learning(LONG_RUN, 10)
     best = optima(problem, for_prediction_too=True)

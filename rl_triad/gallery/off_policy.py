@@ -1,7 +1,5 @@
 """On- and off-policy."""
 
-from typing import Any
-
 import numpy as np
 
 from rl_triad.agents import (
@@ -13,8 +11,11 @@ from rl_triad.agents import (
     Sarsa,
     sweep,
 )
+from rl_triad.compiled import Ints
 from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, Sheet, banded, mean
+from rl_triad.mdp import FiniteMDP
 from rl_triad.problems import as_mdp
+from rl_triad.results import Results
 from rl_triad.runner import run
 
 
@@ -51,7 +52,7 @@ def cliff(sheet: Sheet, seeds: int = 1000, alpha: float = 0.5, epsilon: float = 
     )
 
 
-def _path(mdp: Any, actions: Any) -> list[int]:
+def _path(mdp: FiniteMDP, actions: Ints) -> list[int]:
     path = [int(mdp.start.argmax())]
     while not mdp.terminal[path[-1]] and len(path) < mdp.states:
         path.append(int(mdp.next_state[mdp.offsets[path[-1] * mdp.actions + actions[path[-1]]]]))
@@ -63,7 +64,7 @@ def cliff_step_sizes(sheet: Sheet, seeds: int = 500, epsilon: float = 0.1) -> No
     alphas = [k / 10 for k in range(1, 11)]
     kinds = Sarsa, QLearning, ExpectedSarsa
 
-    def returns(sizes: list[float], episodes: int, count: int) -> Any:
+    def returns(sizes: list[float], episodes: int, count: int) -> Results:
         agents = [sweep(kind, alpha=sizes, epsilon=epsilon) for kind in kinds]
         return run(
             "CliffWalking", agents, episodes=episodes, seeds=count, points=1, metrics="return"

@@ -4,7 +4,6 @@ import csv
 import io
 import time
 from pathlib import Path
-from typing import Any
 
 from rl_triad.gallery.entry import Reproduction
 from rl_triad.gallery.sheet import Sheet
@@ -21,7 +20,7 @@ def reproduce(
     *,
     format: str = "png",
     style: str = "paper",
-    **settings: Any,
+    **settings: object,
 ) -> Reproduction:
     """Run one entry. With `out`, its figure and data are written to that folder.
 
@@ -31,7 +30,7 @@ def reproduce(
     from rl_triad.plots.style import figure
 
     entry = ENTRIES[lookup(name, ENTRIES, "result")]
-    changes = {}
+    changes: dict[str, object] = {}
     for key, value in settings.items():
         if (known := find(key, entry.settings)) is None:
             raise ValueError(f"{entry.name} has no {key!r:.40}, only: {', '.join(entry.settings)}")
@@ -53,7 +52,7 @@ def reproduce(
     return Reproduction(entry, changes, sheet.claims, sheet.notes, made, sheet.data, files, seconds)
 
 
-def _write_data(path: Path, data: list[tuple[Any, ...]]) -> None:
+def _write_data(path: Path, data: list[tuple[object, ...]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_HEADER.split(","))

@@ -4,19 +4,25 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from rl_triad.compiled import Flags, Floats
 from rl_triad.gallery.entry import Claim
+from rl_triad.mdp import FiniteMDP
 from rl_triad.results import Results
 from rl_triad.results.statistics import t_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 
 EXACT = "exact"
 BOOK = "Sutton & Barto"
 TUTORIAL = "the tutorial"
 INDEPENDENT = "independent simulation"
+
+Measure = float | np.floating | np.integer
 
 _DASHES = (4, 3), (1, 2), (6, 2, 1, 2)
 
@@ -26,10 +32,10 @@ class Sheet:
         self.figure = figure
         self.claims: list[Claim] = []
         self.notes: list[str] = []
-        self.data: list[tuple[Any, ...]] = []
+        self.data: list[tuple[object, ...]] = []
 
     def panels(
-        self, mosaic: Any = "a", size: tuple[float, float] | None = None, **options: Any
+        self, mosaic: str = "a", size: tuple[float, float] | None = None, **options: Any
     ) -> Any:
         """Axes laid out as in Matplotlib's `subplot_mosaic`, in the order of their letters."""
         rows = mosaic.split(";")
@@ -40,17 +46,17 @@ class Sheet:
         return [axes[letter] for letter in sorted(axes)] if len(axes) > 1 else axes[mosaic]
 
     def curves(
-        self, ax: "Axes", title: str, results: Results, metric: str | None = None, **options: Any
+        self, ax: "Axes", title: str, results: Results, metric: str | None = None, **options: object
     ) -> None:
-        results.plot(metric, ax=ax, title=title, every_setting=True, **options)
+        results.plot(metric, None, ax=ax, title=title, every_setting=True, **options)
         metric = results.metric(metric)
         for label in results.having(metric):
             self.record(title, label, results.x, *t_interval(results.filled(label, metric)))
 
     def sensitivity(
-        self, ax: "Axes", title: str, results: Results, metric: str, **options: Any
+        self, ax: "Axes", title: str, results: Results, metric: str, **options: object
     ) -> None:
-        results.plot(metric, ax=ax, title=title, kind="sensitivity", **options)
+        results.plot(metric, None, ax=ax, title=title, kind="sensitivity", **options)
         for line in ax.get_lines():
             if not str(line.get_label()).startswith("_"):
                 self.record(title, str(line.get_label()), *line.get_data())
@@ -66,8 +72,8 @@ class Sheet:
     def lines(
         self,
         ax: "Axes",
-        x: Any,
-        series: Mapping[str, Any],
+        x: ArrayLike,
+        series: Mapping[str, ArrayLike],
         levels: Mapping[str, float] | None = None,
         marker: str | None = None,
     ) -> None:
@@ -92,7 +98,7 @@ class Sheet:
         if len(handles) > 1:
             legend(ax, list(named.values()), list(named))
 
-    def dots(self, ax: "Axes", rows: list[str], series: Mapping[str, Any]) -> None:
+    def dots(self, ax: "Axes", rows: list[str], series: Mapping[str, ArrayLike]) -> None:
         """A row for each name, with a mark on it for each series."""
         from rl_triad.plots.style import legend, look
 
@@ -109,8 +115,14 @@ class Sheet:
             legend(ax, handles, list(series))
 
     def grid(
-        self, ax: "Axes", title: str, mdp: Any, v: Any, actions: Any = None, **options: Any
-    ) -> Any:
+        self,
+        ax: "Axes",
+        title: str,
+        mdp: FiniteMDP,
+        v: Floats,
+        actions: Flags | None = None,
+        **options: Any,
+    ) -> "AxesImage":
         from rl_triad.plots.style import heading
         from rl_triad.plots.values import grid_map
 
@@ -120,34 +132,42 @@ class Sheet:
         return image
 
     def record(
-        self, panel: str, series: str, x: Any, y: Any, low: Any = None, high: Any = None
+        self,
+        panel: str,
+        series: str,
+        x: ArrayLike,
+        y: ArrayLike,
+        low: ArrayLike | None = None,
+        high: ArrayLike | None = None,
     ) -> None:
         columns = [np.broadcast_to(np.asarray(c), np.shape(y)).tolist() for c in (x, y, low, high)]
         self.data += [(panel, series, *row) for row in zip(*columns, strict=True)]
 
-    def near(self, what: str, measured: Any, expected: float, within: float, source: str) -> None:
+    def near(
+        self, what: str, measured: Measure, expected: float, within: float, source: str
+    ) -> None:
         digits = max(0, 1 - int(np.floor(np.log10(within))))
         target = f"{expected:.7g} ± {within:.2g}"
-        holds = bool(abs(measured - expected) <= within)
+        holds = bool(abs(float(measured) - expected) <= within)
         self.claims.append(Claim(what, f"{measured:.{min(digits, 7)}f}", target, source, holds))
 
-    def below(self, what: str, measured: Any, bound: Any, source: str) -> None:
+    def below(self, what: str, measured: Measure, bound: Measure, source: str) -> None:
         self.claims.append(
             Claim(what, f"{measured:.4g}", f"< {bound:.4g}", source, bool(measured < bound))
         )
 
-    def above(self, what: str, measured: Any, bound: Any, source: str) -> None:
+    def above(self, what: str, measured: Measure, bound: Measure, source: str) -> None:
         self.claims.append(
             Claim(what, f"{measured:.4g}", f"> {bound:.4g}", source, bool(measured > bound))
         )
 
-    def equal(self, what: str, measured: Any, expected: Any, source: str) -> None:
+    def equal(self, what: str, measured: object, expected: object, source: str) -> None:
         self.claims.append(
             Claim(what, str(measured), str(expected), source, bool(measured == expected))
         )
 
 
-def mean(results: Results, label: str, metric: str, points: Any = slice(None)) -> float:
+def mean(results: Results, label: str, metric: str, points: int | slice = slice(None)) -> float:
     """Over all seeds, and some checkpoints."""
     return float(results.filled(label, metric)[:, points].mean())
 

@@ -1,11 +1,11 @@
 """Showcases."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from rl_triad.agents import AfterstateTD, Decay, DifferentialQLearning, Sarsa
+from rl_triad.compiled import Floats
 from rl_triad.gallery.entry import long
 from rl_triad.gallery.sheet import EXACT, TUTORIAL, Sheet, banded, mean
 from rl_triad.planning import solve
@@ -54,7 +54,7 @@ def td_gammon(
 def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: float = 0.01) -> None:
     """Can keepers that learn with Sarsa and tiles beat a hand-coded policy?"""
     rng = np.random.default_rng(0)
-    policies: dict[str, Callable[[Any], int]] = {
+    policies: dict[str, Callable[[Floats], int]] = {
         "hand-coded": hand_coded,
         "random": lambda _: int(rng.integers(3)),
         "always hold": lambda _: HOLD,

@@ -1,7 +1,6 @@
 """The deadly triad."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
@@ -223,7 +222,7 @@ def spiral(sheet: Sheet, alpha: float = 0.00001, gamma: float = 0.9) -> None:
     """Is on-policy TD safe with a non-linear approximator?"""
     learner = TD(alpha=alpha, gamma=gamma, expected=True).start("Spiral")
     first_step = learner.learn(steps=1).weights[0] / alpha
-    path: list[Any] = []
+    path: list[list[float]] = []
     while len(path) < 2000 and (not path or abs(path[-1][0]) < 45):
         pace = max(1, int(0.005 / alpha * np.exp(-0.1 * learner.weights[0])))
         path.append([learner.learn(steps=pace).weights[0], *map(learner.v, range(3)), pace * alpha])

@@ -1,6 +1,6 @@
 """The figure of a diagnosis."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ _UNSTABLE, _STABLE = "#f6d5bd", "#cfe6f5"
 
 def diagnosis_figure(
     report: Diagnosis, path: PathLike | None = None, *, style: str = "paper"
-) -> Any:
+) -> Sequence[Axes]:
     """The spectrum of the mean updates and, unless the problem is large, stability over γ and λ."""
     entries = np.prod(report.task.X.shape)
     panels = 2 if entries <= CHEAP_SCAN else 1

@@ -1,10 +1,12 @@
 """Figures of values and policies."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import numpy as np
+from gymnasium.spaces import Box
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 
 from rl_triad.compiled import Flags, Floats
 from rl_triad.mdp import FiniteMDP
@@ -12,6 +14,9 @@ from rl_triad.mdp.maze import MOVES
 from rl_triad.planning import Solution
 from rl_triad.plots.style import axes, heading, literal
 from rl_triad.settings.files import PathLike
+
+if TYPE_CHECKING:
+    from rl_triad.agents import Learner
 
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _CELL_COLORS = {"#": "#444444", "C": "#d9d9d9", "H": "#d9d9d9", "G": "#ffffff"}
@@ -51,7 +56,7 @@ def grid_map(
     actions: Flags | None = None,
     limits: tuple[float, float] | None = None,
     numbers: bool | None = None,
-) -> Any:
+) -> AxesImage:
     """Values as colours, and `actions` as arrows where there is room. Returns the image."""
     grid = mdp.grid
     assert grid is not None
@@ -97,7 +102,7 @@ def grid_map(
     return image
 
 
-def _action_map(ax: Axes, solution: Solution) -> Any:
+def _action_map(ax: Axes, solution: Solution) -> AxesImage:
     mdp = solution.mdp
     hidden = ~mdp.allowed | mdp.terminal[:, None]
     shown = np.ma.masked_array(solution.q, hidden).T
@@ -123,9 +128,10 @@ def _action_map(ax: Axes, solution: Solution) -> Any:
     return image
 
 
-def value_surface(ax: Axes, learner: Any, names: tuple[str, str], sign: int = 1) -> Any:
+def value_surface(ax: Axes, learner: "Learner", names: tuple[str, str], sign: int = 1) -> AxesImage:
     """A learner's values, times `sign`, over a two-dimensional observation. Returns the image."""
     space = learner.problem.observations.space
+    assert isinstance(space, Box)
     xs, ys = np.linspace(space.low, space.high, 60).T
     values = [[sign * learner.v(np.array([x, y])) + 0.0 for x in xs] for y in ys]
     extent = xs[0], xs[-1], ys[0], ys[-1]

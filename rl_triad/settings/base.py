@@ -16,7 +16,7 @@ class Settings(BaseModel):
     positional: ClassVar[tuple[str, ...]] = ()
     """The settings that may be given without their names."""
 
-    def __init__(self, *args: Any, **settings: Any) -> None:
+    def __init__(self, *args: object, **settings: object) -> None:
         name = type(self).__name__
         named = dict(zip(self.positional, args, strict=False))
         if len(named) < len(args) or named.keys() & settings.keys():
@@ -31,7 +31,7 @@ class Settings(BaseModel):
         given = [name for name in type(self).model_fields if name in self.model_fields_set]
         return Call(type(self), (), {name: getattr(self, name) for name in given})
 
-    def replace(self, **changes: Any) -> Any:
+    def replace(self, **changes: object) -> Any:
         return type(self)(**self.as_call().kwargs | changes)
 
     def __repr__(self) -> str:
@@ -55,21 +55,21 @@ class Part(Settings):
     sequences: ClassVar[tuple[str, ...]] = ()
     """The settings whose value is itself a sequence, so that a list there is not a sweep."""
 
-    def __new__(cls, *args: Any, **settings: Any) -> Any:
+    def __new__(cls, *args: object, **settings: object) -> Any:
         settings = cls.with_tuples(settings)
         if any(isinstance(value, list | range | Call) for value in (*args, *settings.values())):
             return Call(cls, args, settings)
         return super().__new__(cls)
 
     @classmethod
-    def with_tuples(cls, settings: dict[str, Any]) -> dict[str, Any]:
+    def with_tuples(cls, settings: dict[str, object]) -> dict[str, object]:
         return {
             name: _as_tuples(value) if name in cls.sequences else value
             for name, value in settings.items()
         }
 
 
-def _as_tuples(value: Any) -> Any:
+def _as_tuples(value: object) -> object:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | range) else value
 
 

@@ -22,7 +22,7 @@ def _power(base: float, exponent: float) -> float:
 
 
 _CONSTANTS = {"true": True, "false": False, "none": None, "pi": math.pi}
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -50,7 +50,7 @@ def powers(base: float, first: int, last: int) -> list[float]:
     return [math.pow(base, exponent) for exponent in range(int(first), int(last) + step, step)]
 
 
-def parse_call(text: str, names: Mapping[str, Any] | None = None) -> Call:
+def parse_call(text: str, names: Mapping[str, object] | None = None) -> Call:
     """Read `Name` or `Name(arguments)`. The name may be anything, such as `my.py:My-Agent`."""
     name, bracket, rest = text.strip().partition("(")
     if not bracket:
@@ -65,7 +65,7 @@ def parse_value(text: str) -> Any:
     return _read(text.strip(), text, {})
 
 
-def _read(source: str, shown: str, names: Mapping[str, Any]) -> Any:
+def _read(source: str, shown: str, names: Mapping[str, object]) -> object:
     if len(source) > MAX_TEXT:
         raise ValueError(f"the text is longer than {MAX_TEXT:,} characters")
     try:
@@ -76,7 +76,7 @@ def _read(source: str, shown: str, names: Mapping[str, Any]) -> Any:
         raise ValueError(f"cannot read {shown[:200]!r}: {error}") from None
 
 
-def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
+def _value(node: ast.expr, names: Mapping[str, object]) -> Any:
     match node:
         case ast.Constant(value) if value is None or isinstance(value, int | float | str):
             return value
@@ -99,14 +99,14 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
     raise ValueError(f"{ast.unparse(node)[:60]} is not a number, word, list, tuple or call")
 
 
-def _number(node: ast.expr, names: Mapping[str, Any]) -> float:
+def _number(node: ast.expr, names: Mapping[str, object]) -> float:
     value = _value(node, names)
     if not isinstance(value, int | float):
         raise ValueError(f"arithmetic is for numbers, not {ast.unparse(node)[:60]}")
     return value
 
 
-def count(value: Any) -> int:
+def count(value: object) -> int:
     """How many values `expand` gives."""
     if isinstance(value, list | range):
         return len(value) if isinstance(value, range) else sum(map(count, value))
@@ -115,7 +115,7 @@ def count(value: Any) -> int:
     return math.prod(map(count, value)) if isinstance(value, tuple) else 1
 
 
-def expand(value: Any, make: Callable[[Call], Any]) -> list[Any]:
+def expand(value: object, make: Callable[[Call], object]) -> list[Any]:
     """Every combination of the lists in `value`, at any depth, with `make` making the calls."""
     if not 0 < count(value) <= MAX_SWEEP:
         raise ValueError(f"a sweep has 1 to {MAX_SWEEP:,} settings, not {count(value):,}")
@@ -142,7 +142,7 @@ def abbreviate(array: Any) -> str:
     return f"<{'×'.join(map(str, array.shape))} array {hashlib.sha256(content).hexdigest()[:8]}>"
 
 
-def write(value: Any, write_array: Callable[[Any], str] = abbreviate) -> str:
+def write(value: object, write_array: Callable[[Any], str] = abbreviate) -> str:
     """The text that reads back as `value`. An object says how it is made with `as_call()`."""
     if hasattr(value, "as_call"):
         value = value.as_call()
