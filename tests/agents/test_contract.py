@@ -92,10 +92,9 @@ def test_it_passes_the_checks_on_masks_time_limits_and_traces(name):
             case(agent)  # It raises a Fault that says what is wrong.
         except agent_cases.NotApplicable:
             skipped.add(case.__name__)
-    # The case of off-policy state values is the only one that any of ours may skip.
-    assert skipped == (
-        set() if isinstance(agent, agents.PredictionAgent) else {"follows_the_target"}
-    )
+    # Given a target, MonteCarlo learns state values too. No other case may ever be skipped.
+    learns_v = isinstance(agent, agents.PredictionAgent) or name == "MonteCarlo"
+    assert skipped == (set() if learns_v else {"follows_the_target"})
 
 
 @pytest.mark.parametrize(
