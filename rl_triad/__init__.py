@@ -13,15 +13,16 @@ if TYPE_CHECKING:
     from rl_triad.agents import load_learner, sweep
     from rl_triad.analysis.diagnosis import diagnose
     from rl_triad.approximation import Decay
+    from rl_triad.checking.findings import check
     from rl_triad.compiled import kernel
     from rl_triad.envs.dynamics import Dynamics
     from rl_triad.gallery import reproduce
     from rl_triad.mdp import FiniteMDP
+    from rl_triad.metrics import Evaluation, Metric
     from rl_triad.planning import evaluate, solve
     from rl_triad.problems.environments import make_env
     from rl_triad.results import Results, load
     from rl_triad.runner import run, run_study
-    from rl_triad.runner.checking import check
     from rl_triad.settings.notation import powers
 
 __version__ = "0.1.0"
@@ -29,6 +30,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "Decay": "approximation",
     "FiniteMDP": "mdp",
+    "Evaluation": "metrics",
+    "Metric": "metrics",
     "Results": "results",
     "diagnose": "analysis.diagnosis",
     "evaluate": "planning",
@@ -37,7 +40,7 @@ _HOMES = {
     "load_learner": "agents",
     "powers": "settings.notation",
     "reproduce": "gallery",
-    "check": "runner.checking",
+    "check": "checking",
     "make_env": "problems.environments",
     "Dynamics": "envs.dynamics",
     "run": "runner",
@@ -49,7 +52,9 @@ _HOMES = {
 __all__ = [
     "Decay",
     "Dynamics",
+    "Evaluation",
     "FiniteMDP",
+    "Metric",
     "Results",
     "agents",
     "approximation",

@@ -1,9 +1,16 @@
 """Agents: frozen settings that `start` a learner on any problem that suits them."""
 
-from rl_triad.agents.actor import Rule, Step
-from rl_triad.agents.afterstates import AfterstateTD
-from rl_triad.agents.base import ActionValueAgent, Agent, PredictionAgent, Traced
-from rl_triad.agents.control import (
+from pathlib import Path
+
+from rl_triad.agents.control.differential import DifferentialQLearning, DifferentialSarsa
+from rl_triad.agents.control.double import DoubleQLearning
+from rl_triad.agents.control.gradient import QRC, GreedyGQ
+from rl_triad.agents.control.least_squares import LSPI
+from rl_triad.agents.control.monte_carlo import MonteCarlo
+from rl_triad.agents.control.n_step import NStepSarsa
+from rl_triad.agents.control.optimism import UCBQLearning
+from rl_triad.agents.control.options import IntraOptionQLearning, SMDPQLearning
+from rl_triad.agents.control.td import (
     ExpectedSarsa,
     QLearning,
     Retrace,
@@ -11,24 +18,24 @@ from rl_triad.agents.control import (
     TreeBackup,
     TrueOnlineSarsa,
 )
-from rl_triad.agents.differential import DifferentialQLearning, DifferentialSarsa
-from rl_triad.agents.double import DoubleQLearning
-from rl_triad.agents.dqn import DQN
-from rl_triad.agents.dyna import DynaQ, DynaQPlus, PrioritizedSweeping
-from rl_triad.agents.gradient import GTD2, HTD, TDC, TDRC, ProximalGTD2
-from rl_triad.agents.gradient_control import QRC, GreedyGQ
-from rl_triad.agents.learner import Learner
-from rl_triad.agents.least_squares import LSPI, LSTD
-from rl_triad.agents.monte_carlo import GradientMonteCarlo, MonteCarlo
-from rl_triad.agents.n_step import NStepSarsa, NStepTD
-from rl_triad.agents.optimism import UCBQLearning
-from rl_triad.agents.options import IntraOptionQLearning, SMDPQLearning
-from rl_triad.agents.policy_gradient import ActorCritic, Reinforce
-from rl_triad.agents.registry import parse, sweep
-from rl_triad.agents.residual import ResidualGradient
-from rl_triad.agents.saving import load_learner
-from rl_triad.agents.td import ETD, TD, TreeBackupTD, TrueOnlineTD, VTrace
-from rl_triad.approximation import Decay
+from rl_triad.agents.deep.afterstates import AfterstateTD
+from rl_triad.agents.deep.dqn import DQN
+from rl_triad.agents.model_based.dyna import DynaQ, DynaQPlus, PrioritizedSweeping
+from rl_triad.agents.policy_gradient.softmax import ActorCritic, Reinforce
+from rl_triad.agents.prediction.gradient import GTD2, HTD, TDC, TDRC, ProximalGTD2
+from rl_triad.agents.prediction.least_squares import LSTD
+from rl_triad.agents.prediction.monte_carlo import GradientMonteCarlo
+from rl_triad.agents.prediction.n_step import NStepTD
+from rl_triad.agents.prediction.residual import ResidualGradient
+from rl_triad.agents.prediction.td import ETD, TD, TreeBackupTD, TrueOnlineTD, VTrace
+from rl_triad.approximation import Decay, ExponentialDecay, LinearDecay
+from rl_triad.learning import naming, restoring
+from rl_triad.learning.agent import ActionValueAgent, Agent, PredictionAgent
+from rl_triad.learning.learner import Learner
+from rl_triad.learning.naming import AnyAgent, sweep
+from rl_triad.rules import Defaults, Parts, Policy, Roles, Rule, Step
+from rl_triad.rules.settings import Traced
+from rl_triad.settings.files import PathLike
 
 __all__ = [
     "DQN",
@@ -46,19 +53,24 @@ __all__ = [
     "AfterstateTD",
     "Agent",
     "Decay",
+    "Defaults",
     "DifferentialQLearning",
     "DifferentialSarsa",
     "DoubleQLearning",
     "DynaQ",
     "DynaQPlus",
     "ExpectedSarsa",
+    "ExponentialDecay",
     "GradientMonteCarlo",
     "GreedyGQ",
     "IntraOptionQLearning",
     "Learner",
+    "LinearDecay",
     "MonteCarlo",
     "NStepSarsa",
     "NStepTD",
+    "Parts",
+    "Policy",
     "PredictionAgent",
     "PrioritizedSweeping",
     "ProximalGTD2",
@@ -66,6 +78,7 @@ __all__ = [
     "Reinforce",
     "ResidualGradient",
     "Retrace",
+    "Roles",
     "Rule",
     "SMDPQLearning",
     "Sarsa",
@@ -81,3 +94,27 @@ __all__ = [
     "parse",
     "sweep",
 ]
+
+
+def built_in_agents() -> dict[str, type[Agent]]:
+    classes = {name: value for name, value in globals().items() if isinstance(value, type)}
+    return {k: v for k, v in classes.items() if issubclass(v, Agent) and v.rule is not Agent.rule}
+
+
+def parse(source: object, folder: Path = Path()) -> list[AnyAgent]:
+    """The agents that text such as `Sarsa(alpha=[0.1, 0.5])` or `my.py:MyTD` stands for.
+
+    An agent, a class, and lists of any of these are taken too.
+    """
+    return naming.as_agents(source, built_in_agents(), folder)
+
+
+def load_learner(
+    path: PathLike, problem: object, agent: Agent | type[Agent] | None = None
+) -> Learner:
+    """A saved learner, on `problem`.
+
+    For an agent of your own, pass its class as `agent`; for one with a function among its
+    settings, the agent itself.
+    """
+    return restoring.load_learner(path, problem, agent, built_in_agents())

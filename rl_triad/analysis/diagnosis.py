@@ -10,13 +10,9 @@ import numpy as np
 from rl_triad.analysis import mean_updates as means
 from rl_triad.analysis.stability import Stability, second_moment_growth
 from rl_triad.analysis.task import Chain, Task
-from rl_triad.approximation.features import (
-    Features,
-    Table,
-    check_features,
-    matrix_coding,
-    starting_weights,
-)
+from rl_triad.approximation.features import Features, Table, check_features
+from rl_triad.approximation.features.finite import matrix_coding
+from rl_triad.approximation.features.initial import starting_weights
 from rl_triad.compiled import Floats
 from rl_triad.planning.operators import discount
 from rl_triad.problems import as_problem

@@ -1,10 +1,76 @@
-"""Features, weights, traces and step sizes: all that an update rule talks to."""
+"""Features, weights, traces, optimizers and step sizes: all that an update rule talks to."""
 
-from rl_triad.approximation.bases import RBF, Fourier
-from rl_triad.approximation.features import Aggregation, Features, Table
-from rl_triad.approximation.networks import MLP
-from rl_triad.approximation.schedules import Decay
-from rl_triad.approximation.spiral import Spiral
-from rl_triad.approximation.tiles import Tiles
+from rl_triad.approximation.features.base import Coder, Coding, DenseCoder, Features
+from rl_triad.approximation.features.bases import RBF, Fourier, Raw
+from rl_triad.approximation.features.finite import Aggregation, Table
+from rl_triad.approximation.features.spiral import Spiral
+from rl_triad.approximation.features.tiles import Tiles
+from rl_triad.approximation.linear import MeanGradient, Values
+from rl_triad.approximation.networks.mlp import MLP
+from rl_triad.approximation.observations import AgentState
+from rl_triad.approximation.optimizers import (
+    IDBD,
+    SGD,
+    Adagrad,
+    Adam,
+    Autostep,
+    ObGD,
+    Optimizer,
+    RMSProp,
+)
+from rl_triad.approximation.protocols import (
+    Approximator,
+    Curve,
+    Encoder,
+    Estimate,
+    Layer,
+    Schedule,
+    StepRule,
+    Trace,
+    WeightStore,
+)
+from rl_triad.approximation.schedules import Decay, ExponentialDecay, LinearDecay, Scheduled
+from rl_triad.approximation.vectors import Vector
+from rl_triad.approximation.weights import StoredVector, Weights
 
-__all__ = ["MLP", "RBF", "Aggregation", "Decay", "Features", "Fourier", "Spiral", "Table", "Tiles"]
+__all__ = [
+    "IDBD",
+    "MLP",
+    "RBF",
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AgentState",
+    "Aggregation",
+    "Approximator",
+    "Autostep",
+    "Coder",
+    "Coding",
+    "Curve",
+    "Decay",
+    "DenseCoder",
+    "Encoder",
+    "Estimate",
+    "ExponentialDecay",
+    "Features",
+    "Fourier",
+    "Layer",
+    "LinearDecay",
+    "MeanGradient",
+    "ObGD",
+    "Optimizer",
+    "RMSProp",
+    "Raw",
+    "Schedule",
+    "Scheduled",
+    "Spiral",
+    "StepRule",
+    "StoredVector",
+    "Table",
+    "Tiles",
+    "Trace",
+    "Values",
+    "Vector",
+    "WeightStore",
+    "Weights",
+]

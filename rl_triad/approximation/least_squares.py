@@ -1,8 +1,10 @@
 """Weights that solve Aw = b, where A and b are sums over experience."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from rl_triad.approximation.vectors import Vector
+from rl_triad.approximation.vectors import Into, Sink, Vector
 from rl_triad.compiled import Floats, blank, kernel, larger_magnitude, record
 
 MAX_WEIGHTS = 4096
@@ -40,6 +42,14 @@ def eliminate(M: Floats, n: int, smallest_pivot: float) -> bool:
 class System:
     """(A + εI)w = b + εw₀. What the data leave open, as with redundant features, stays at w₀."""
 
+    saved_as: ClassVar = {
+        "initial": "prior",
+        "sums": "sums",
+        "values": "weights",
+        "is_solved": "is_solved",
+    }
+    fits_lanes: ClassVar = False
+
     size: int
     ridge: float
     initial: Floats
@@ -76,6 +86,12 @@ class System:
     def at(self, index: int) -> float:
         return self.snapshot()[index]
 
+    def put(self, index: int, value: float) -> None:
+        raise ValueError("least-squares weights are solved for, and cannot be set")
+
+    def step(self, alpha: float, direction: Vector) -> None:
+        self.put(0, 0.0)
+
     def snapshot(self) -> Floats:
         if not self.is_solved:
             self.solve()
@@ -90,7 +106,7 @@ class System:
 
 
 @record
-class _Rows:
+class _Rows(Sink):
     system: System
     difference: Vector
     reward: float
@@ -98,16 +114,8 @@ class _Rows:
     def add(self, index: int, amount: float) -> None:
         width = self.system.size + 1
         row = self.system.sums[index * width : (index + 1) * width]
-        self.difference.add_to(_Row(row), amount)
+        self.difference.add_to(Into(row), amount)
         row[width - 1] += amount * self.reward
-
-
-@record
-class _Row:
-    row: Floats
-
-    def add(self, index: int, amount: float) -> None:
-        self.row[index] += amount
 
 
 def system(initial: Floats, ridge: float) -> System:

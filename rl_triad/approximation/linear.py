@@ -1,52 +1,72 @@
 """Approximators: what update rules and policies see of weights."""
 
 import math
-from typing import Any
+from typing import ClassVar
 
 from rl_triad.approximation.maxima import any_largest, largest
-from rl_triad.approximation.observations import Sight
-from rl_triad.approximation.vectors import FeatureVector, Vector
-from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, kernel, select
+from rl_triad.approximation.observations import AgentState
+from rl_triad.approximation.protocols import Approximator, Encoder, WeightStore
+from rl_triad.approximation.vectors import Dense, FeatureVector, Itself, Sink, Vector
+from rl_triad.approximation.weights import Weights
+from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, copy_words, kernel, record, select
 
 FEW_ACTIONS = 4
 """Up to here, ranking all actions after each step is faster than asking if it is needed."""
 
 
 @kernel
-class Approximator:
-    coder: Any
+class Values:
+    """The base of estimates. A subclass gives `value`."""
+
+    coder: Encoder
     actions: Fixed
-    """1 for state values."""
     scratch: Reals
 
     def prepare(self, rng: Rng) -> None:
         """Called at the start of a run, to draw any random weights."""
 
     def forget(self) -> None:
-        """Called when the weights have changed by some other way than `step`."""
+        pass
 
-    def value(self, sight: Sight, action: int = 0) -> float:
+    def value(self, s: AgentState, action: int = 0) -> float:
         raise NotImplementedError
 
-    def values(self, sight: Sight) -> Floats:
-        """The value of every action. The next call overwrites them."""
+    def values(self, s: AgentState) -> Floats:
         for action in range(self.actions):
-            self.scratch[action] = self.value(sight, action)
+            self.scratch[action] = self.value(s, action)
         return self.scratch
 
-    def best(self, sight: Sight) -> float:
-        """max q(s, ·), over the allowed actions."""
-        return largest(self.values(sight), self.actions, sight)
+    def best(self, s: AgentState) -> float:
+        return largest(self.values(s), self.actions, s)
 
-    def greedy_action(self, sight: Sight, rng: Rng) -> int:
-        return any_largest(self.values(sight), self.actions, sight, rng)
+    def greedy_action(self, s: AgentState, rng: Rng) -> int:
+        return any_largest(self.values(s), self.actions, s, rng)
 
 
 @kernel
-class Stored(Approximator):
+class Stored(Values):
     """An approximator whose weights are in one store."""
 
-    store: Any
+    saved_as: ClassVar = {"store": ""}
+
+    store: WeightStore
+    copied: Reals
+    """As long as the weights."""
+
+    def dot(self, vector: Vector) -> float:
+        return vector.dot(self.store)
+
+    def vector(self) -> Vector:
+        copy_words(self.copied, self.store.snapshot())
+        return Dense(self.copied)
+
+    def itself(self) -> Vector:
+        return Itself(self.store, len(self.copied))
+
+    def assign(self, vector: Vector) -> None:
+        for i in range(len(self.copied)):
+            self.store.put(i, vector.at(i))
+        self.forget()
 
     def step(self, alpha: float, direction: Vector) -> None:
         self.store.step(alpha, direction)
@@ -62,43 +82,47 @@ class Stored(Approximator):
 class Linear(Stored):
     """v(s) = w·x(s), or q(s, a) = w·x(s, a)."""
 
-    def value(self, sight: Sight, action: int = 0) -> float:
-        return self.gradient(sight, action).dot(self.store)
+    def value(self, s: AgentState, action: int = 0) -> float:
+        return self.gradient(s, action).dot(self.store)
 
-    def gradient(self, sight: Sight, action: int = 0) -> Vector:
+    def gradient(self, s: AgentState, action: int = 0) -> Vector:
         _ = self.scratch[action]  # Refuses a wrong action where indices are checked.
-        return FeatureVector(self.coder, sight.code, action)
-
-    def dot(self, vector: Vector) -> float:
-        return vector.dot(self.store)
+        return FeatureVector(self.coder, s.code, action, len(self.copied))
 
 
 @kernel
-class GreedyTable(Linear):
+class GreedyTable(Linear, Sink):
     """A table of action values that notes each state's best as it is written.
 
     Acting then waits for one load rather than a search, and the search overlaps with later steps.
     """
 
+    fits_lanes: ClassVar = False
+
+    store: Weights
     best_values: Floats
     best_actions: Ints
     """−1 where the best is tied."""
     rivals: Floats
     """No other action's value is above this, so a best action that stays above it is still best."""
 
-    def best(self, sight: Sight) -> float:
-        if sight.masked:
-            return largest(self.values(sight), self.actions, sight)
-        return self.best_values[sight.code]
+    def best(self, s: AgentState) -> float:
+        if s.masked:
+            return largest(self.values(s), self.actions, s)
+        return self.best_values[s.code]
 
-    def greedy_action(self, sight: Sight, rng: Rng) -> int:
-        action = self.best_actions[sight.code]
-        if sight.masked or action < 0:
-            return any_largest(self.values(sight), self.actions, sight, rng)
+    def greedy_action(self, s: AgentState, rng: Rng) -> int:
+        action = self.best_actions[s.code]
+        if s.masked or action < 0:
+            return any_largest(self.values(s), self.actions, s, rng)
         return action
 
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, alpha)
+
+    def forget(self) -> None:
+        for state in range(len(self.best_values)):
+            self.rank(state)
 
     def add(self, index: int, amount: float) -> None:
         self.store.add(index, amount)
@@ -119,3 +143,26 @@ class GreedyTable(Linear):
         self.best_values[state], self.best_actions[state] = best, select(rival < best, chosen, -1)
         if self.actions > FEW_ACTIONS:
             self.rivals[state] = rival
+
+
+@record
+class MeanGradient(Vector):
+    """Σ π(a|s) ∇q(s, a)"""
+
+    q: Approximator
+    s: AgentState
+    probabilities: Floats
+
+    def length(self) -> int:
+        return self.q.itself().length()
+
+    def at(self, index: int) -> float:
+        total = 0.0
+        for action in range(self.q.actions):
+            total += self.probabilities[action] * self.q.gradient(self.s, action).at(index)
+        return total
+
+    def add_to(self, sink: Sink, scale: float) -> None:
+        for action in range(self.q.actions):
+            if self.probabilities[action]:
+                self.q.gradient(self.s, action).add_to(sink, scale * self.probabilities[action])

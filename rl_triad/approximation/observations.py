@@ -2,23 +2,33 @@
 
 import math
 import operator
-from typing import Any
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from rl_triad.compiled import Flags, Floats, record
 
+Space = spaces.Space[Any]
+Path = tuple[str | int, ...]
+_DISCRETE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_NUMERIC = (spaces.Box, *_DISCRETE)
 MAX_REMEMBERED = 100_000
 """Looking a tuple's number up is quicker than working it out."""
 
 
+Observation = Any
+"""A state's number or a flat vector, as the problem has it."""
+
+
 @record
-class Sight:
+class AgentState:
     """What an agent has before it at one moment."""
 
-    observation: Any
-    """A state number, or a vector."""
+    observation: Observation
     code: int
     """What the features made of the observation."""
     allowed: Flags
@@ -30,19 +40,19 @@ class Sight:
 
 
 class States:
-    """A discrete space, or a tuple of them, numbered with the last part varying fastest."""
+    """A space of whole numbers, however nested, numbered with the last part varying fastest."""
 
-    def __init__(self, space: spaces.Space[Any], starts: list[int], sizes: list[int]) -> None:
+    def __init__(self, space: Space) -> None:
         self.space = space
-        self.parts = list(zip(starts, sizes, strict=True))
-        self.count = math.prod(sizes)
+        self.parts = [part for _, leaf in _leaves(space) for part in _ranges(leaf)]
+        self.count = math.prod(size for _, size in self.parts)
         self.is_single = isinstance(space, spaces.Discrete)
         self.is_flat = isinstance(space, spaces.Tuple) and all(
             isinstance(part, spaces.Discrete) for part in space
         )
-        self._tuples: dict[Any, int] = {}
+        self._tuples: dict[tuple[int, ...], int] = {}
 
-    def number(self, observation: Any) -> int:
+    def number(self, observation: Observation) -> int:
         try:
             if self.is_single:
                 number = operator.index(observation) - self.parts[0][0]
@@ -52,7 +62,7 @@ class States:
                 return self._tuples[observation]
             else:
                 number = 0
-                values = observation if self.is_flat else _leaves(observation)
+                values = observation if self.is_flat else _values(self.space, observation)
                 for value, (start, size) in zip(values, self.parts, strict=True):
                     if not start <= value < start + size:
                         break
@@ -61,24 +71,58 @@ class States:
                     if self.is_flat and len(self._tuples) < MAX_REMEMBERED:
                         self._tuples[tuple(observation)] = number
                     return number
-        except (TypeError, ValueError):
+        except (LookupError, TypeError, ValueError):
             pass
         raise ValueError(f"the observation {observation!r:.80} is not in {self.space}")
 
+    def observation(self, number: int) -> Observation:
+        """The observation that has this number."""
+        places = np.unravel_index(number, [size for _, size in self.parts])
+        values = (start + int(k) for k, (start, _) in zip(places, self.parts, strict=True))
+        return _assembled(self.space, values)
+
 
 class Vectors:
-    """A Box, flattened."""
+    """A Box, flattened; or a Dict or Tuple that holds one, with its discrete parts one-hot."""
 
-    def __init__(self, space: spaces.Box, usual_range: Any = None) -> None:
-        self.space = space
-        self.usual_range = usual_range or (space.low, space.high)
-        self.dimensions = space.low.size
+    def __init__(
+        self, space: Space, usual_range: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> None:
+        self.original = space
+        self.parts = [(path, leaf) for path, leaf in _leaves(space) if isinstance(leaf, _NUMERIC)]
+        self.unread = [path for path, leaf in _leaves(space) if not isinstance(leaf, _NUMERIC)]
+        """Where it has text, or the like, which no features can take."""
+        if not self.parts:
+            raise ValueError(f"observations must hold numbers, and those of {space} do not")
+        self.is_box = isinstance(space, spaces.Box)
+        flat = (
+            space if self.is_box else spaces.flatten_space(spaces.Tuple(p for _, p in self.parts))
+        )
+        self.space = cast(spaces.Box, flat)
+        self.usual_range = usual_range or (self.space.low, self.space.high)
+        self.dimensions = self.space.low.size
+        self.is_whole = all(np.dtype(leaf.dtype).kind in "biu" for _, leaf in self.parts)
 
-    def bounds(self, low: Any, high: Any, example: str) -> tuple[Floats, Floats]:
+    def flat(self, observation: Observation) -> ArrayLike:
+        if self.is_box:
+            return np.reshape(observation, self.dimensions)
+        found = ((leaf, reduce(operator.getitem, path, observation)) for path, leaf in self.parts)
+        return np.concatenate([spaces.flatten(leaf, value) for leaf, value in found])
+
+    def as_states(self, most: int) -> States | None:
+        """The same observations by number, if they are whole and no more than `most`."""
+        if not self.is_whole or self.unread or self.dimensions > 1000:
+            return None
+        states = States(self.original)
+        return states if states.count <= most else None
+
+    def bounds(
+        self, low: ArrayLike | None, high: ArrayLike | None, example: str
+    ) -> tuple[Floats, Floats]:
         """The range to cover: the one given, or else the problem's."""
         limits = []
         for name, given, own in zip(("low", "high"), (low, high), self.usual_range, strict=True):
-            if np.ndim(given) and np.size(given) != self.dimensions:
+            if given is not None and np.ndim(given) and np.size(given) != self.dimensions:
                 raise ValueError(f"{name} needs {self.dimensions} numbers, not {np.size(given)}")
             limit = np.ravel(own if given is None else given).astype(float)
             limits.append(np.broadcast_to(limit, self.dimensions))
@@ -98,32 +142,46 @@ class Vectors:
 Observations = States | Vectors
 
 
-def observations(space: spaces.Space[Any], usual_range: Any = None) -> Observations:
-    if isinstance(space, spaces.Box):
-        return Vectors(space, usual_range)
-    return States(space, *_discrete_parts(space))
+def observations(
+    space: Space, usual_range: tuple[ArrayLike, ArrayLike] | None = None
+) -> Observations:
+    is_discrete = all(isinstance(leaf, _DISCRETE) for _, leaf in _leaves(space))
+    return States(space) if is_discrete else Vectors(space, usual_range)
 
 
-def _discrete_parts(space: spaces.Space[Any]) -> tuple[list[int], list[int]]:
-    if isinstance(space, spaces.Discrete):
-        return [int(space.start)], [int(space.n)]
-    if isinstance(space, spaces.MultiDiscrete):
-        return space.start.ravel().tolist(), space.nvec.ravel().tolist()
-    if isinstance(space, spaces.MultiBinary):
-        return [0] * math.prod(space.shape), [2] * math.prod(space.shape)
+def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from _leaves(part, (*path, key))
+    else:
+        yield path, space
+
+
+def _ranges(leaf: Space) -> list[tuple[int, int]]:
+    """The first value and the count of each of its numbers."""
+    if isinstance(leaf, spaces.Box):
+        pairs = zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True)
+        return [(int(low), high - low + 1) for low, high in pairs]
+    if isinstance(leaf, spaces.MultiDiscrete):
+        return list(zip(leaf.start.ravel().tolist(), leaf.nvec.ravel().tolist(), strict=True))
+    if isinstance(leaf, spaces.Discrete):
+        return [(int(leaf.start), int(leaf.n))]
+    return [(0, 2)] * math.prod(leaf.shape or ())
+
+
+def _values(space: Space, observation: Observation) -> list[int]:
+    found = (reduce(operator.getitem, path, observation) for path, _ in _leaves(space))
+    return [value for part in found for value in np.ravel(part).tolist()]
+
+
+def _assembled(space: Space, values: Iterator[int]) -> Observation:
+    if isinstance(space, spaces.Dict):
+        return {key: _assembled(part, values) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
-        starts, sizes = zip(*map(_discrete_parts, space), strict=True)
-        return [n for part in starts for n in part], [n for part in sizes for n in part]
-    raise ValueError(
-        f"observations must be a Box, or discrete spaces and tuples of them, not {space}; "
-        "gymnasium.wrappers.FlattenObservation makes a Box of it"
-    )
-
-
-def _leaves(observation: Any) -> list[Any]:
-    if isinstance(observation, tuple | list):
-        return [leaf for part in observation for leaf in _leaves(part)]
-    return np.ravel(observation).tolist()
+        return tuple(_assembled(part, values) for part in space)
+    if not space.shape:
+        return next(values)
+    return np.fromiter(values, space.dtype, math.prod(space.shape)).reshape(space.shape)
 
 
 def _dimensions(numbers: list[int]) -> str:

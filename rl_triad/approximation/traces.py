@@ -1,11 +1,9 @@
-"""Eligibility traces. `advance(decay, x)` makes z ← decay·z + x and returns z as a vector.
+"""Eligibility traces: dense, listed, or lazy."""
 
-A replacing trace sets the entries of x instead of adding to them.
-"""
+from typing import ClassVar
 
-from typing import Any, ClassVar
-
-from rl_triad.approximation.vectors import Vector
+from rl_triad.approximation.protocols import Indexed
+from rl_triad.approximation.vectors import Sink, Vector
 from rl_triad.approximation.weights import Weights
 from rl_triad.compiled import (
     Fixed,
@@ -14,10 +12,12 @@ from rl_triad.compiled import (
     Floats,
     Ints,
     Reals,
+    anywhere,
     copy_words,
     flushed,
     kernel,
     like,
+    record,
     select,
 )
 
@@ -39,13 +39,18 @@ class NoTrace:
 
 
 @kernel
-class DenseTrace(Vector):
+class DenseTrace(Vector, Sink):
     """Every entry is kept up to date: the fastest way for few weights, or dense features."""
 
     remembers: ClassVar[bool] = True
+    saved_as: ClassVar = {"z": "trace"}
+
     size: Fixed
     replacing: Flag
     z: Reals
+
+    def length(self) -> int:
+        return self.size
 
     def advance(self, decay: float, x: Vector) -> Vector:
         z, factor = self.z, like(self.z, decay)
@@ -60,29 +65,33 @@ class DenseTrace(Vector):
     def at(self, index: int) -> float:
         return self.z[index]
 
-    def add_to(self, sink: Any, scale: float) -> None:
+    def add_to(self, sink: Sink, scale: float) -> None:
         z, factor = self.z, like(self.z, scale)
         for i in range(self.size):
             sink.add(i, factor * z[i])
 
-    def dot(self, weights: Any) -> float:
-        total = 0.0
-        for i in range(self.size):
-            total += self.z[i] * weights.at(i)
-        return total
-
 
 @kernel
-class SparseTrace(Vector):
+class SparseTrace(Vector, Sink):
     """Only the entries that are not negligible are listed and kept up to date."""
 
     remembers: ClassVar[bool] = True
+    saved_as: ClassVar = {
+        "z": "trace",
+        "is_listed": "is_listed",
+        "listed": "listed",
+        "count": "count",
+    }
+
     replacing: Flag
-    z: Floats
+    z: Reals
     is_listed: Flags
     listed: Ints
     """Has one place to spare, so that an index can be written before it is known to be new."""
     count: int
+
+    def length(self) -> int:
+        return len(self.z)
 
     def advance(self, decay: float, x: Vector) -> Vector:
         self.rescale(decay)
@@ -94,8 +103,8 @@ class SparseTrace(Vector):
         for k in range(self.count):
             index = self.listed[k]
             value = self.z[index] * factor
-            keep = abs(value) > NEGLIGIBLE
-            self.z[index] = select(keep, value, 0.0)
+            self.z[index] = select(abs(value) > NEGLIGIBLE, value, 0.0)
+            keep = anywhere(abs(value) > NEGLIGIBLE)
             self.is_listed[index] = keep
             self.listed[kept] = index
             kept += keep
@@ -110,19 +119,19 @@ class SparseTrace(Vector):
     def at(self, index: int) -> float:
         return self.z[index]
 
-    def add_to(self, sink: Any, scale: float) -> None:
+    def add_to(self, sink: Sink, scale: float) -> None:
         for k in range(self.count):
             sink.add(self.listed[k], scale * self.z[self.listed[k]])
 
-    def dot(self, weights: Any) -> float:
+    def dot(self, other: Indexed) -> float:
         total = 0.0
         for k in range(self.count):
-            total += self.z[self.listed[k]] * weights.at(self.listed[k])
+            total += self.z[self.listed[k]] * other.at(self.listed[k])
         return total
 
 
 @kernel
-class LazyTrace(Vector):
+class LazyTrace(Vector, Sink):
     """A trace whose decays and steps cost nothing, for one weight vector with plain steps.
 
     The true trace is `scale`·z. `total` sums the steps taken along z, and a weight is paid its
@@ -130,11 +139,19 @@ class LazyTrace(Vector):
     """
 
     remembers: ClassVar[bool] = True
+    saved_as: ClassVar = {"entries": "", "stamp": "stamp", "scale": "scale", "total": "total"}
+    fits_lanes: ClassVar = False
+
     entries: SparseTrace
     weights: Weights
     stamp: Floats
+    tag: int
+    """Tells it from any other lazy trace."""
     scale: float = 1.0
     total: float = 0.0
+
+    def length(self) -> int:
+        return len(self.stamp)
 
     def advance(self, decay: float, x: Vector) -> Vector:
         self.scale *= decay
@@ -162,30 +179,57 @@ class LazyTrace(Vector):
     def at(self, index: int) -> float:
         return self.scale * self.entries.z[index]
 
-    def add_to(self, sink: Any, scale: float) -> None:
-        self.total += scale * self.scale
+    def add_to(self, sink: Sink, scale: float) -> None:
+        sink.add_trace(self, scale)
+
+    def dot(self, other: Indexed) -> float:
+        return self.scale * self.entries.dot(other)
+
+
+@record
+class _Owing(Sink):
+    """The weights under a lazy trace, which take a step along that trace by noting it."""
+
+    trace: LazyTrace
+
+    def add(self, index: int, amount: float) -> None:
+        self.trace.weights.add(index, amount)
+
+    def add_trace(self, trace: LazyTrace, scale: float) -> None:
+        if trace.tag == self.trace.tag:
+            trace.total += scale * trace.scale
+        else:
+            trace.entries.add_to(self, scale * trace.scale)
 
 
 @kernel
 class LazyWeights:
     """The weights that a `LazyTrace` steps: what they hold, plus what they are owed."""
 
+    saved_as: ClassVar = {"weights": "", "trace": "lazy"}
+
     trace: LazyTrace
+    weights: Weights
+    """The trace's."""
     settled: Floats
 
     def at(self, index: int) -> float:
-        return self.trace.weights.values[index] + self.trace.owed(index)
+        return self.weights.values[index] + self.trace.owed(index)
 
     def step(self, alpha: float, direction: Vector) -> None:
-        direction.add_to(self.trace.weights, alpha)
+        direction.add_to(_Owing(self.trace), alpha)
+
+    def put(self, index: int, value: float) -> None:
+        self.trace.stamp[index] = self.trace.total
+        self.weights.put(index, value)
 
     def snapshot(self) -> Floats:
         # Settling here would make a run's rounding depend on when it is looked at.
-        copy_words(self.settled, self.trace.weights.values)
+        copy_words(self.settled, self.weights.values)
         for k in range(self.trace.entries.count):
             index = self.trace.entries.listed[k]
             self.settled[index] = self.at(index)
         return self.settled
 
     def peak(self) -> float:
-        return self.trace.weights.largest
+        return self.weights.largest

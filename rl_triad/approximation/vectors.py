@@ -1,34 +1,143 @@
 """Vectors in weight space that are never written out, so `δ * z - c * x` reads as written.
 
-A vector can `add_to(sink, scale)`, by calling `sink.add(index, amount)` for its non-zero entries,
-and most can `dot(weights)`, by calling `weights.at(index)`.
+A vector gives its entries to a sink with `add_to`, skipping those that it knows to be 0. So
+arithmetic on sparse features and traces costs what they hold, and not what the weights do.
 """
 
+import math
+from collections.abc import Callable
 from typing import Any
 
-from rl_triad.compiled import Floats, like, record
+from rl_triad.approximation.protocols import Encoder, Indexed
+from rl_triad.compiled import Floats, like, record, select
+
+
+class Sink:
+    """Whatever a vector can be added to."""
+
+    def add(self, index: int, amount: float) -> None:
+        raise NotImplementedError
+
+    def add_itself(self, weights: "Itself", scale: float) -> None:
+        for i in range(weights.length()):
+            self.add(i, scale * weights.at(i))
+
+    def add_trace(self, trace: Any, scale: float) -> None:
+        """A lazy trace offers itself whole, since its own weights can take it at no cost."""
+        trace.entries.add_to(self, scale * trace.scale)
 
 
 class Vector:
-    def add_to(self, sink: Any, scale: float) -> None:
+    """With numbers and with each other, `+`, `-`, `*`, `/`, `**` and `abs` work entry by entry."""
+
+    __array_ufunc__ = None
+
+    def length(self) -> int:
         raise NotImplementedError
 
-    def dot(self, weights: Any) -> float:
+    def at(self, index: int) -> float:
         raise NotImplementedError
 
-    def __rmul__(self, scale: float) -> "Scaled":
-        return Scaled(scale, self)
+    def add_to(self, sink: Sink, scale: float) -> None:
+        for i in range(self.length()):
+            sink.add(i, scale * self.at(i))
 
-    __mul__ = __rmul__
+    def dot(self, other: Indexed) -> float:
+        total = 0.0
+        for i in range(self.length()):
+            total += self.at(i) * other.at(i)
+        return total
 
-    def __truediv__(self, divisor: float) -> "Scaled":
-        return Scaled(1.0 / divisor, self)
+    def sum(self) -> float:
+        return self.dot(Filled(1.0, self.length()))
 
-    def __add__(self, other: "Vector") -> "Sum":
+    def norm(self, order: float = 2.0) -> float:
+        """`order` is 1, 2 or `math.inf`."""
+        if order == 2:
+            return math.sqrt(self.dot(self))
+        if order == 1:
+            return self.dot(Signs(self))
+        if order != math.inf:
+            raise ValueError("a norm's order is 1, 2 or math.inf")
+        largest = 0.0
+        for i in range(self.length()):
+            largest = max(largest, abs(self.at(i)))
+        return largest
+
+    def map(self, function: Callable[[float], float]) -> "Vector":
+        """A function of one number, such as `math.sqrt`, applied to every entry."""
+        return Mapped(self, function)
+
+    def factor(self) -> float:
+        """Of `δ * z`, δ. An optimizer may need it apart from z."""
+        return 1.0
+
+    def unscaled(self) -> "Vector":
+        """Of `δ * z`, z."""
+        return self
+
+    def __add__(self, other: "Vector | float") -> "Vector":
+        return self._add_vector(other) if isinstance(other, Vector) else self._add_number(other)
+
+    def __sub__(self, other: "Vector | float") -> "Vector":
+        return self._sub_vector(other) if isinstance(other, Vector) else self._sub_number(other)
+
+    def __mul__(self, other: "Vector | float") -> "Vector":
+        return self._mul_vector(other) if isinstance(other, Vector) else self._mul_number(other)
+
+    def __truediv__(self, other: "Vector | float") -> "Vector":
+        is_vector = isinstance(other, Vector)
+        return self._truediv_vector(other) if is_vector else self._truediv_number(other)  # type: ignore[arg-type]
+
+    def _add_vector(self, other: "Vector") -> "Vector":
         return Sum(self, other, 1.0)
 
-    def __sub__(self, other: "Vector") -> "Sum":
+    def _sub_vector(self, other: "Vector") -> "Vector":
         return Sum(self, other, -1.0)
+
+    def _mul_vector(self, other: "Vector") -> "Vector":
+        return Product(self, other)
+
+    def _truediv_vector(self, other: "Vector") -> "Vector":
+        return Product(self, Power(other, -1))
+
+    def _add_number(self, number: float) -> "Vector":
+        return Sum(self, Filled(number, self.length()), 1.0)
+
+    def _sub_number(self, number: float) -> "Vector":
+        return self._add_number(-number)
+
+    def _mul_number(self, number: float) -> "Vector":
+        return Scaled(number, self)
+
+    def _truediv_number(self, number: float) -> "Vector":
+        return Scaled(1.0 / number, self)
+
+    __radd__ = _add_number
+    __rmul__ = _mul_number
+
+    def __rsub__(self, number: float) -> "Vector":
+        return Sum(Filled(number, self.length()), self, -1.0)
+
+    def __rtruediv__(self, number: float) -> "Vector":
+        return Scaled(number, Power(self, -1))
+
+    def __pow__(self, exponent: float) -> "Vector":
+        return Power(self, exponent)
+
+    def __neg__(self) -> "Vector":
+        return Scaled(-1.0, self)
+
+    def __abs__(self) -> "Vector":
+        return Product(self, Signs(self))
+
+
+@record
+class Derived(Vector):
+    vector: Vector
+
+    def length(self) -> int:
+        return self.vector.length()
 
 
 @record
@@ -36,75 +145,166 @@ class Scaled(Vector):
     scale: float
     vector: Vector
 
-    def add_to(self, sink: Any, scale: float) -> None:
+    def length(self) -> int:
+        return self.vector.length()
+
+    def at(self, index: int) -> float:
+        return self.scale * self.vector.at(index)
+
+    def add_to(self, sink: Sink, scale: float) -> None:
         self.vector.add_to(sink, scale * self.scale)
 
-    def dot(self, weights: Any) -> float:
-        return self.scale * self.vector.dot(weights)
+    def dot(self, other: Indexed) -> float:
+        return self.scale * self.vector.dot(other)
+
+    def factor(self) -> float:
+        return self.scale
+
+    def unscaled(self) -> Vector:
+        return self.vector
 
 
 @record
-class Sum(Vector):
-    left: Vector
-    right: Vector
+class Sum(Derived):
+    other: Vector
     sign: float
 
-    def add_to(self, sink: Any, scale: float) -> None:
-        self.left.add_to(sink, scale)
-        self.right.add_to(sink, self.sign * scale)
+    def at(self, index: int) -> float:
+        return self.vector.at(index) + self.sign * self.other.at(index)
 
-    def dot(self, weights: Any) -> float:
-        return self.left.dot(weights) + self.sign * self.right.dot(weights)
+    def add_to(self, sink: Sink, scale: float) -> None:
+        self.vector.add_to(sink, scale)
+        self.other.add_to(sink, self.sign * scale)
+
+    def dot(self, other: Indexed) -> float:
+        return self.vector.dot(other) + self.sign * self.other.dot(other)
+
+
+@record
+class Product(Derived):
+    """It visits only the entries of its first vector."""
+
+    other: Indexed
+
+    def at(self, index: int) -> float:
+        return self.vector.at(index) * self.other.at(index)
+
+    def add_to(self, sink: Sink, scale: float) -> None:
+        self.vector.add_to(_Multiplying(sink, self.other), scale)
+
+    def dot(self, other: Indexed) -> float:
+        return self.vector.dot(Product(self.other, other))  # type: ignore[arg-type]
+
+
+@record
+class _Multiplying(Sink):
+    sink: Sink
+    factors: Indexed
+
+    def add(self, index: int, amount: float) -> None:
+        self.sink.add(index, amount * self.factors.at(index))
+
+
+@record
+class Power(Derived):
+    exponent: float
+
+    def at(self, index: int) -> float:
+        return self.vector.at(index) ** float(self.exponent)
+
+
+@record
+class Signs(Derived):
+    def at(self, index: int) -> float:
+        return select(self.vector.at(index) < 0.0, -1.0, 1.0)
+
+
+@record
+class Mapped(Derived):
+    function: Callable[[float], float]
+
+    def at(self, index: int) -> float:
+        return self.function(self.vector.at(index))
+
+
+@record
+class Filled(Vector):
+    value: float
+    size: int
+
+    def length(self) -> int:
+        return self.size
+
+    def at(self, index: int) -> float:
+        return self.value
 
 
 @record
 class FeatureVector(Vector):
     """x(s, a)"""
 
-    coder: Any
+    coder: Encoder
     code: int
     action: int
+    size: int
 
-    def add_to(self, sink: Any, scale: float) -> None:
+    def length(self) -> int:
+        return self.size
+
+    def at(self, index: int) -> float:
+        return self.coder.value_at(self.code, self.action, index)
+
+    def add_to(self, sink: Sink, scale: float) -> None:
         for k in range(self.coder.count(self.code, self.action)):
             index, value = self.coder.entry(self.code, self.action, k)
             sink.add(index, scale * value)
 
-    def dot(self, weights: Any) -> float:
+    def dot(self, other: Indexed) -> float:
         total = -0.0  # Unlike +0, adding this changes nothing, so the compiler drops it.
         for k in range(self.coder.count(self.code, self.action)):
             index, value = self.coder.entry(self.code, self.action, k)
-            total += weights.at(index) * value
+            total += other.at(index) * value
         return total
-
-
-@record
-class MeanGradient(Vector):
-    """Σ π(a|s) ∇q(s, a)"""
-
-    q: Any
-    sight: Any
-    probabilities: Floats
-
-    def add_to(self, sink: Any, scale: float) -> None:
-        for action in range(self.q.actions):
-            if self.probabilities[action]:
-                self.q.gradient(self.sight, action).add_to(sink, scale * self.probabilities[action])
 
 
 @record
 class Dense(Vector):
     values: Floats
 
-    def add_to(self, sink: Any, scale: float) -> None:
+    def length(self) -> int:
+        return len(self.values)
+
+    def at(self, index: int) -> float:
+        return self.values[index]
+
+    def add_to(self, sink: Sink, scale: float) -> None:
         values, factor = self.values, like(self.values, scale)
         for i in range(len(values)):
             sink.add(i, factor * values[i])
 
 
 @record
-class Itself(Vector):
-    """The very weights that are being stepped. It must be the first term of a direction."""
+class Into(Sink):
+    """An array to sum a vector's terms in."""
 
-    def add_to(self, sink: Any, scale: float) -> None:
-        sink.add_itself(scale)
+    values: Floats
+
+    def add(self, index: int, amount: float) -> None:
+        self.values[index] += like(self.values, amount)
+
+
+@record
+class Itself(Vector):
+    """The very weights that are being stepped."""
+
+    weights: Indexed
+    size: int
+
+    def length(self) -> int:
+        return self.size
+
+    def at(self, index: int) -> float:
+        return self.weights.at(index)
+
+    def add_to(self, sink: Sink, scale: float) -> None:
+        sink.add_itself(self, scale)

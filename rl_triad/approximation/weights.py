@@ -1,21 +1,19 @@
-"""Where weights are kept, and how a step reaches them.
+"""Where weights are kept, and how a step reaches them."""
 
-Every store offers `at(index)`, `step(alpha, direction)`, `snapshot()` and `peak()`.
-"""
+from typing import ClassVar
 
-import math
-from typing import Any
+import numpy as np
 
-from rl_triad.approximation.vectors import Dense, Vector
-from rl_triad.compiled import Floats, Real, Reals, flushed, kernel, larger_magnitude, like
-
-OPTIMIZERS = ("sgd", "adagrad", "rmsprop", "adam")
-EPSILON = 1e-8
+from rl_triad.approximation.protocols import Indexed, StepRule, WeightStore
+from rl_triad.approximation.vectors import Dense, Into, Itself, Product, Sink, Vector
+from rl_triad.compiled import Floats, Real, Reals, kernel, larger_magnitude, like
 
 
 @kernel
-class Weights:
+class Weights(Sink):
     """w ← w + α·direction"""
+
+    saved_as: ClassVar = {"values": "weights", "largest": "peak"}
 
     values: Reals
     largest: Real
@@ -24,14 +22,12 @@ class Weights:
     def at(self, index: int) -> float:
         return self.values[index]
 
-    def add(self, index: int, amount: float) -> None:
-        value = self.values[index] + amount
+    def put(self, index: int, value: float) -> None:
         self.values[index] = value
         self.largest = larger_magnitude(self.largest, value)
 
-    def add_itself(self, scale: float) -> None:
-        for i in range(len(self.values)):
-            self.add(i, scale * self.values[i])
+    def add(self, index: int, amount: float) -> None:
+        self.put(index, self.values[index] + amount)
 
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, alpha)
@@ -41,6 +37,10 @@ class Weights:
 
     def peak(self) -> float:
         return self.largest
+
+
+def watched(values: Floats) -> Weights:
+    return Weights(values, np.abs(values).max())
 
 
 @kernel
@@ -60,15 +60,21 @@ class ScannedWeights(Weights):
 class ShrinkingWeights(Weights):
     """`scale` × `values`, so that a step toward zero costs one product. Only `at` reads them."""
 
+    saved_as: ClassVar = Weights.saved_as | {"scale": "scale"}
+    fits_lanes: ClassVar = False
+
     scale: float = 1.0
 
     def at(self, index: int) -> float:
         return self.scale * self.values[index]
 
+    def put(self, index: int, value: float) -> None:
+        self.values[index] = value / self.scale
+
     def add(self, index: int, amount: float) -> None:
         self.values[index] += amount / self.scale
 
-    def add_itself(self, scale: float) -> None:
+    def add_itself(self, weights: Itself, scale: float) -> None:
         self.scale *= 1.0 + scale
         if not 1e-200 < abs(self.scale) < 1e10:
             self.snapshot()
@@ -81,13 +87,18 @@ class ShrinkingWeights(Weights):
 
 
 @kernel
-class Optimizer:
+class Wrapped:
     """Weights whose steps are reshaped on their way."""
 
-    weights: Any
+    saved_as: ClassVar = {"weights": ""}
+
+    weights: WeightStore
 
     def at(self, index: int) -> float:
         return self.weights.at(index)
+
+    def put(self, index: int, value: float) -> None:
+        self.weights.put(index, value)
 
     def snapshot(self) -> Floats:
         return self.weights.snapshot()
@@ -97,46 +108,37 @@ class Optimizer:
 
 
 @kernel
-class PerVisit(Optimizer):
-    """Each weight has a step size of its own, which falls as its feature is seen."""
+class Optimized(Wrapped):
+    saved_as: ClassVar = {"weights": "", "optimizer": "optimizer"}
 
-    visits: Any
-
-    def add(self, index: int, amount: float) -> None:
-        self.weights.add(index, self.visits.factors[index] * amount)
-
-    def add_itself(self, scale: float) -> None:
-        for i in range(len(self.visits.factors)):
-            self.add(i, scale * self.at(i))
+    weights: Weights
+    optimizer: StepRule
 
     def step(self, alpha: float, direction: Vector) -> None:
-        direction.add_to(self, alpha)
+        self.optimizer.step(self.weights, alpha, direction)
 
 
 @kernel
-class Gathering(Optimizer):
-    """Sums a step's terms before acting on them."""
+class PerVisit(Wrapped):
+    """Each weight has a step size of its own, which falls as its feature is seen."""
 
-    pending: Reals
+    factors: Indexed
 
-    def add(self, index: int, amount: float) -> None:
-        self.pending[index] += like(self.pending, amount)
-
-    def add_itself(self, scale: float) -> None:
-        for i in range(len(self.pending)):
-            self.add(i, scale * self.at(i))
+    def step(self, alpha: float, direction: Vector) -> None:
+        self.weights.step(alpha, Product(direction, self.factors))
 
 
 @kernel
-class Deferred(Gathering):
+class Deferred(Wrapped):
     """Averages the steps that a rule takes, each by its `share`, and takes them at `commit`."""
 
+    pending: Reals
     share: Floats
     alpha: float = 0.0
 
     def step(self, alpha: float, direction: Vector) -> None:
         self.alpha = alpha
-        direction.add_to(self, self.share[0])
+        direction.add_to(Into(self.pending), self.share[0])
 
     def commit(self) -> None:
         self.weights.step(self.alpha, Dense(self.pending))
@@ -145,49 +147,26 @@ class Deferred(Gathering):
 
 
 @kernel
-class Adaptive(Gathering):
-    """G ← keep·G + gain·g², and w ← w + α·g/(√G + ε), for each weight.
+class StoredVector(Vector):
+    """A vector that a rule or an optimizer keeps, with one number for each weight."""
 
-    Adagrad keeps and gains 1; RMSProp keeps 0.99 and gains 0.01.
-    """
+    saved_as: ClassVar = {"values": "values"}
 
-    squares: Reals
-    keep: float
-    gain: float
+    values: Reals
+    work: Reals
 
-    def step(self, alpha: float, direction: Vector) -> None:
-        direction.add_to(self, 1.0)
-        pending, squares = self.pending, self.squares
-        keep, gain = like(pending, self.keep), like(pending, self.gain)
-        rate, epsilon = like(pending, alpha), like(pending, EPSILON)
-        for i in range(len(pending)):
-            g = pending[i]
-            square = flushed(keep * squares[i] + gain * g * g)
-            pending[i], squares[i] = 0.0, square
-            self.weights.add(i, rate * g / (math.sqrt(square) + epsilon))
+    @staticmethod
+    def like(weights: Floats, initial: float = 0.0) -> "StoredVector":
+        return StoredVector(np.full_like(weights, initial), np.zeros_like(weights))
 
+    def length(self) -> int:
+        return len(self.values)
 
-@kernel
-class Adam(Gathering):
-    """Kingma & Ba 2015, with β₁ = 0.9 and β₂ = 0.999."""
+    def at(self, index: int) -> float:
+        return self.values[index]
 
-    means: Reals
-    squares: Reals
-    mean_weight: float = 0.0
-    """1 − β₁ᵗ"""
-    square_weight: float = 0.0
-    """1 − β₂ᵗ"""
-
-    def step(self, alpha: float, direction: Vector) -> None:
-        direction.add_to(self, 1.0)
-        self.mean_weight = 0.9 * self.mean_weight + 0.1
-        self.square_weight = 0.999 * self.square_weight + 0.001
-        pending, means, squares = self.pending, self.means, self.squares
-        rate, epsilon = like(pending, alpha / self.mean_weight), like(pending, EPSILON)
-        unbias = like(pending, 1 / self.square_weight)
-        for i in range(len(pending)):
-            g = pending[i]
-            mean = flushed(like(pending, 0.9) * means[i] + like(pending, 0.1) * g)
-            square = flushed(like(pending, 0.999) * squares[i] + like(pending, 0.001) * g * g)
-            pending[i], means[i], squares[i] = 0.0, mean, square
-            self.weights.add(i, rate * mean / (math.sqrt(square * unbias) + epsilon))
+    def assign(self, vector: Vector) -> None:
+        """self ← vector, which may be made of it."""
+        vector.add_to(Into(self.work), 1.0)
+        for i in range(len(self.values)):
+            self.values[i], self.work[i] = self.work[i], 0.0

@@ -11,7 +11,7 @@ def check(what: str, /, *, json: Json = False) -> int:
     what
         Such as my.py:MyAgent, 'my.py:MyAgent(alpha=0.1)' or my.py:MyProblem.
     """
-    from rl_triad.runner import checking
+    from rl_triad import checking
     from rl_triad.settings.text import aligned
 
     findings = checking.check(what)

@@ -101,8 +101,8 @@ def diagnose(
     out
         Also draw the spectrum and the stable region to this .png, .svg or .pdf file.
     """
-    from rl_triad.agents.registry import parse_setting
     from rl_triad.analysis import diagnosis
+    from rl_triad.learning.naming import parse_setting
 
     texts = {"features": features, "target": target, "behavior": behavior}
     texts |= {"greedy": greedy, "initial": initial}

@@ -8,10 +8,10 @@ from rl_triad.cli import output
 
 def show(*, json: output.Json = False) -> None:
     """List the problems, agents, metrics and results to reproduce."""
-    from rl_triad.agents.registry import built_in_agents
+    from rl_triad.agents import built_in_agents
     from rl_triad.envs import catalog
     from rl_triad.gallery import ENTRIES
-    from rl_triad.results.records import METRICS
+    from rl_triad.metrics import METRICS
 
     def entry(source: object, settings: Iterable[str]) -> dict[str, object]:
         summary = " ".join((inspect.getdoc(source) or "").split("\n\n")[0].split())
@@ -21,7 +21,7 @@ def show(*, json: output.Json = False) -> None:
     sections: dict[str, dict[str, dict[str, object]]] = {
         "problems": {n: entry(p, inspect.signature(p).parameters) for n, p in problems.items()},
         "agents": {n: entry(agent, agent.model_fields) for n, agent in built_in_agents().items()},
-        "metrics": {name: {"summary": metric.title} for name, metric in METRICS.items()},
+        "metrics": {name: {"summary": metric.about.title} for name, metric in METRICS.items()},
         "results to reproduce": {name: {"summary": e.question} for name, e in ENTRIES.items()},
     }
     if json:

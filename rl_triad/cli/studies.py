@@ -35,6 +35,8 @@ def run(
     seeds: int | None = None,
     points: int | None = None,
     metrics: str | None = None,
+    keep: Literal["learners"] | None = None,
+    masks: Annotated[bool | None, Parameter(negative="--no-masks")] = None,
     out: Annotated[Path | None, Parameter(name=("--out", "-o"))] = None,
     plot: Path | None = None,
     workers: int | None = None,
@@ -60,7 +62,12 @@ def run(
     points
         Checkpoints in each run; 200 by default, or every episode up to 1,000.
     metrics
-        What to record, separated by commas. The first is the one shown.
+        What to record, separated by commas: names, 'evaluation(episodes=10)' or my.py:function.
+        The first is the one shown.
+    keep
+        Store each run's learner too, so that a killed run or a longer budget carries on from it.
+    masks
+        Whether agents are told which actions the environment forbids; they are by default.
     out
         A folder to store the runs in. Running again does only what is missing.
     plot
@@ -84,16 +91,28 @@ def run(
         figure_format(plot)
     if is_study(problem):
         budget = {"episodes": episodes, "steps": steps, "seeds": seeds, "points": points}
-        changes = {"agents": agent, "metrics": metrics, **budget}
+        changes = {"agents": agent, "metrics": metrics, "keep": keep, "masks": masks, **budget}
         sessions = read_study(problem, out, workers, shard, changes)
     else:
         if shard and not out:
             raise ValueError("a shard needs -o, the folder in which all shards store their runs")
+        if keep and not out:
+            raise ValueError("--keep needs -o, the folder to keep them in")
         resolved = as_problem(problem)
         if not agent:
             raise ValueError("name an agent with -a, as in -a Sarsa; `rl-triad list` shows them")
         count = DEFAULT_SEEDS if seeds is None else seeds
-        plan = Plan(resolved, agent, episodes, steps, count, points, metrics)
+        plan = Plan(
+            resolved,
+            agent,
+            episodes,
+            steps,
+            count,
+            points,
+            metrics,
+            keep=keep,
+            masks=masks is not False,
+        )
         sessions = [Session(plan, out, workers, shard)]
     if dry_run:
         _show_estimates([session.estimate() for session in sessions], json)

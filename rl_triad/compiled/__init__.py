@@ -3,10 +3,10 @@
 Importing this package does not load numba. The first `Block.bind` does.
 """
 
-from rl_triad.compiled.block import Block
-from rl_triad.compiled.fingerprint import fingerprint
+from rl_triad.compiled.block import Block, Unlike
 from rl_triad.compiled.kernels import (
     LANES,
+    Array,
     Fixed,
     Flag,
     Flags,
@@ -19,11 +19,13 @@ from rl_triad.compiled.kernels import (
     interpreted,
     is_kernel,
     kernel,
+    kernels_under,
     record,
 )
 from rl_triad.compiled.primitives import (
     PANEL,
-    any_finite,
+    anywhere,
+    call_back,
     copy_words,
     flushed,
     larger_magnitude,
@@ -34,14 +36,28 @@ from rl_triad.compiled.primitives import (
     sum_of_squares,
     transpose,
 )
-from rl_triad.compiled.streams import AGENT, DRAWS, ENV, Rng, below, normal, reseed, stream
+from rl_triad.compiled.streams import (
+    AGENT,
+    DRAWS,
+    ENV,
+    EVALUATION,
+    OTHERS,
+    Rng,
+    below,
+    normal,
+    reseed,
+    stream,
+)
 
 __all__ = [
     "AGENT",
     "DRAWS",
     "ENV",
+    "EVALUATION",
     "LANES",
+    "OTHERS",
     "PANEL",
+    "Array",
     "Block",
     "Fixed",
     "Flag",
@@ -51,16 +67,18 @@ __all__ = [
     "Real",
     "Reals",
     "Rng",
-    "any_finite",
+    "Unlike",
+    "anywhere",
     "below",
     "blank",
+    "call_back",
     "constant",
     "copy_words",
-    "fingerprint",
     "flushed",
     "interpreted",
     "is_kernel",
     "kernel",
+    "kernels_under",
     "larger_magnitude",
     "like",
     "multiply",

@@ -2,14 +2,25 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_triad.compiled.kernels import Blank, field_kinds, is_kernel, is_ours
+from rl_triad.compiled.kernels import (
+    Array,
+    Blank,
+    assigned_fields,
+    blank,
+    field_kinds,
+    is_kernel,
+    paths_under,
+)
+from rl_triad.identity import is_ours
+
+T = TypeVar("T")
 
 WORD = 8
 CACHE_LINE = 64
@@ -32,21 +43,24 @@ class Layout(NamedTuple):
     size: int
 
 
+class Unlike(ValueError):
+    """These kernels cannot run side by side in lanes."""
+
+
 class Block:
     """The whole state of a kernel and those under it: first their fields, then their arrays.
 
     Given `LANES` kernels of one layout, each `Real` field holds one value for each of them, and
-    all other fields are taken from the first.
+    so do the floats of a rule, where they differ or change. All other fields must be equal.
     """
 
-    def __init__(self, *roots: Any) -> None:
-        self.root = roots[0]
-        self._lanes = len(roots) > 1
+    def __init__(self, *roots: object) -> None:
+        self.root: Any = roots[0]
         # With anyone else's kernel in the tree, every index is checked.
-        self._checked = not all(is_ours(type(part)) for _, part in _walk(self.root))
+        self._checked = not all(is_ours(type(part)) for _, part in paths_under(self.root))
         self._placed: dict[int, tuple[Layout, int]] = {}
-        self._contents: dict[tuple[int, str], tuple[int, NDArray[Any]]] = {}
-        self._arrays: dict[tuple[int, str], tuple[int, Sequence[NDArray[Any]]]] = {}
+        self._contents: dict[tuple[int, str], tuple[int, Array]] = {}
+        self._arrays: dict[tuple[int, str], tuple[int, Sequence[Array]]] = {}
         self._streams: dict[int, int] = {}
         self._loaded: dict[int, Block] = {}
         self.fields_size = 0
@@ -54,50 +68,60 @@ class Block:
         self._fill()
 
     def bind(
-        self, function: Callable[..., Any], *example: Any, part: Any = None, long: bool = False
-    ) -> Callable[..., Any]:
+        self,
+        function: Callable[..., T],
+        *example: object,
+        part: object = None,
+        long: bool = False,
+        trying: bool = False,
+    ) -> Callable[..., T]:
         """Compile `function(part, *arguments)` for arguments like `example`.
 
         `part` is the root unless given. A `long` call, which must be on the root, releases the GIL.
+        A caller who is only `trying` has another way, and does not read why this one failed.
         """
-        from rl_triad.compiled.entry import compile_entry
+        from rl_triad.compiled.backend.entry import compile_entry
 
         layout, offset = self._placed[id(self.root if part is None else part)]
-        entry = compile_entry(function, layout, example, long)
+        entry = compile_entry(function, layout, example, long, trying)  # type: ignore[arg-type]
         call = partial(entry, self.address + offset)
         call.keeps_alive = self  # type: ignore[attr-defined]
         return call
 
-    def view(self, part: Any, name: str) -> NDArray[Any]:
+    def view(self, part: object, name: str) -> Array:
         """The live value of a field. With lanes, a `Real` has one more axis, the last."""
         offset, like = self._contents[id(part), name]
         return np.ndarray(like.shape, like.dtype, self.memory, offset)
 
-    def fields(self, part: Any) -> dict[str, NDArray[Any]]:
+    def fields(self, part: object) -> dict[str, Array]:
         """A live view of each of one kernel's fields that can change."""
         cls: type = type(part)
         names = field_kinds(cls)
         return {name: self.view(part, name) for name in names if (id(part), name) in self._contents}
 
-    def state(self) -> dict[str, NDArray[Any]]:
+    def state(self) -> dict[str, Array]:
         """A live view of every field that can change, by its dotted path."""
-        parts = _walk(self.root)
+        parts = paths_under(self.root)
         return {
             path + name: view for path, part in parts for name, view in self.fields(part).items()
         }
 
-    def mirror(self, part: Any) -> Any:
+    def mirror(self, part: T) -> T:
         """A Python twin of `part` as it is now. Its arrays are live."""
         twin = copy.copy(part)
         vars(twin).update({k: v if v.ndim else v.item() for k, v in self.fields(part).items()})
         vars(twin).update({k: self.mirror(v) for k, v in vars(part).items() if is_kernel(v)})
         return twin
 
+    def live(self, part: T) -> T:
+        """A stand-in for `part` whose fields are the block's own, to read and to set."""
+        return cast(T, _Live(self, part))
+
     def restorable(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """The bytes of the fields, and those of the arrays that a new run needs as they were."""
         return self.memory[: self.fields_size], self.memory[self.fields_size : self._scratch_start]
 
-    def load(self, part: Any, twin: "Block") -> None:
+    def load(self, part: object, twin: "Block") -> None:
         """Overwrite `part` with the root of `twin`. All their arrays must be read-only."""
         layout, offset = self._placed[id(part)]
         if layout != twin.layout():
@@ -112,24 +136,26 @@ class Block:
         self.fields_size += size
         return self.fields_size - size
 
-    def _place(self, parts: Sequence[Any]) -> tuple[Layout, int]:
+    def _place(self, parts: Sequence[object]) -> tuple[Layout, int]:
         first = parts[0]
         if id(first) not in self._placed:
             start = self.fields_size
             slots = []
             cls: type = type(first)
             for name, declared in field_kinds(cls).items():
-                values = [getattr(part, name) for part in parts]
-                kind, offset, detail = self._place_field(first, name, declared, values)
+                kind, offset, detail = self._place_field(parts, name, declared)
                 slots.append(Slot(name, kind, 0 if kind == "fixed" else offset - start, detail))
             self._placed[id(first)] = Layout(cls, tuple(slots), self.fields_size - start), start
         return self._placed[id(first)]
 
     def _place_field(
-        self, owner: Any, name: str, declared: str, values: list[Any]
-    ) -> tuple[str, int, Any]:
+        self, owners: Sequence[object], name: str, declared: str
+    ) -> tuple[str, int, object]:
+        owner, values = owners[0], [getattr(part, name) for part in owners]
         key, value = (id(owner), name), values[0]
-        in_lanes = self._lanes and declared == "real"
+        in_lanes = len(owners) > 1 and (declared == "real" or _needs_lanes(owners, name, values))
+        if not (in_lanes or all(_is_alike(value, other) for other in values[1:])):
+            raise Unlike(f"{type(owner).__name__}.{name} differs")
         if declared == "fixed":
             return "fixed", 0, np.asarray(value).item()
         if is_kernel(value):
@@ -145,13 +171,14 @@ class Block:
             self._arrays[key] = offset, values if in_lanes else values[:1]
             read_only = not value.flags.writeable
             if in_lanes:
-                return "buffer", offset, ("lanes", False, False)
+                return "buffer", offset, ("lanes", False, self._checked)
             if not is_ours(type(owner)):
                 return "array", offset, (value.dtype.name, value.ndim, read_only)
             return "buffer", offset, (value.dtype.name, read_only, self._checked)
         if isinstance(value, np.random.Generator):
             if id(value) not in self._streams:
                 self._streams[id(value)] = self._store(key, _stream_words(value))
+            self._contents.setdefault(key, (self._streams[id(value)], _stream_words(value)))
             return "stream", self._streams[id(value)], None
         if in_lanes:
             return "number", self._store(key, np.array(values, float)), "lanes"
@@ -165,14 +192,14 @@ class Block:
             return "tuple", self._store(key, content), (content.dtype.name, len(content))
         return "number", self._store(key, content), content.dtype.name
 
-    def _store(self, key: tuple[int, str], content: NDArray[Any]) -> int:
+    def _store(self, key: tuple[int, str], content: Array) -> int:
         offset = self._reserve(_round_up(content.nbytes, WORD))
         self._contents[key] = offset, content
         return offset
 
     def _fill(self) -> None:
         size = _round_up(self.fields_size, CACHE_LINE)
-        owned: dict[int, tuple[int, NDArray[Any]]] = {}
+        owned: dict[int, tuple[int, Array]] = {}
         for scratch in (False, True):
             self._scratch_start = size
             for key, (_, arrays) in self._arrays.items():
@@ -180,7 +207,7 @@ class Block:
                 is_owned = first.flags.writeable or len(arrays) > 1
                 if is_owned and isinstance(first, Blank) == scratch:
                     if id(first) not in owned:
-                        content = np.stack(arrays, -1) if len(arrays) > 1 else first
+                        content = _side_by_side(arrays) if len(arrays) > 1 else first
                         owned[id(first)] = size, content
                         size += _round_up(content.nbytes, CACHE_LINE)
                     self._contents[key] = owned[id(first)]
@@ -205,18 +232,49 @@ class Block:
             words[offset // WORD : offset // WORD + len(header)] = header
 
 
-def _walk(root: Any) -> Iterator[tuple[str, Any]]:
-    """Each kernel under `root` once, with the shortest dotted path to it."""
-    seen = {id(root)}
-    queue = [("", root)]
-    for path, part in queue:
-        yield path, part
-        for name, value in vars(part).items():
-            items = enumerate(value) if isinstance(value, list) else [("", value)]
-            for number, item in items:
-                if is_kernel(item) and id(item) not in seen:
-                    seen.add(id(item))
-                    queue.append((f"{path}{name}{number}.", item))
+class _Live:
+    def __init__(self, block: Block, part: object) -> None:
+        vars(self).update(_block=block, _part=part, _views=block.fields(part))
+
+    def __getattr__(self, name: str) -> object:
+        own = vars(self)
+        if (view := own["_views"].get(name)) is not None:
+            return view if view.ndim else view.item()
+        value = getattr(own["_part"], name)
+        return own.setdefault(name, own["_block"].live(value) if is_kernel(value) else value)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        vars(self)["_views"][name][()] = value
+
+
+def _needs_lanes(owners: Sequence[object], name: str, values: Sequence[Any]) -> bool:
+    """Whether a field that is not declared `Real` gets lanes all the same, as a rule's do."""
+    cls: type = type(owners[0])
+    first = values[0]
+    if not getattr(cls, "takes_lanes", not is_ours(cls)) or all(o is owners[0] for o in owners):
+        return False
+    if isinstance(first, np.ndarray):
+        is_state = first.flags.writeable and first.dtype == np.float64 and first.ndim == 1
+        return is_state and all(np.shape(value) == first.shape for value in values)
+    is_float = field_kinds(cls)[name] == "float" or isinstance(first, float)
+    return is_float and (name in assigned_fields(cls) or len(set(values)) > 1)
+
+
+def _is_alike(first: object, other: Any) -> bool:
+    if first is other or is_kernel(first) or isinstance(first, np.random.Generator):
+        return type(first) is type(other)
+    if isinstance(first, Blank):
+        return np.shape(other) == first.shape
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, other, equal_nan=True)
+    return first == other
+
+
+def _side_by_side(arrays: Sequence[Array]) -> Array:
+    first = arrays[0]
+    if isinstance(first, Blank):
+        return blank(first.size * len(arrays), first.dtype).reshape(-1, len(arrays))
+    return np.stack(arrays, -1)
 
 
 def _stream_words(rng: np.random.Generator) -> NDArray[np.uint64]:

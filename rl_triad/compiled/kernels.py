@@ -2,17 +2,23 @@
 
 import copy
 import dataclasses
+from collections.abc import Iterator
 from functools import cache
+from types import FunctionType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from rl_triad.identity import is_ours
+from rl_triad.identity.bytecode import assigned_attributes
 
 T = TypeVar("T")
 
 LANES = 8
 """How many settings advance together in one SIMD value."""
 
+Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
@@ -52,9 +58,31 @@ def is_record_class(value: object) -> bool:
     return isinstance(value, type) and getattr(value, "_role", None) == "record"
 
 
-def is_ours(definition: Any) -> bool:
-    """Whether a class or function ships with this package."""
-    return (definition.__module__ or "").partition(".")[0] == "rl_triad"
+def kernels_under(root: object) -> Iterator[object]:
+    """`root` and each kernel under it once, the nearest first."""
+    return (part for _, part in paths_under(root))
+
+
+def paths_under(root: object) -> Iterator[tuple[str, object]]:
+    """As `kernels_under`, each with the shortest dotted path to it."""
+    seen = {id(root)}
+    queue = [("", root)]
+    for path, part in queue:
+        yield path, part
+        for name, value in vars(part).items():
+            items = enumerate(value) if isinstance(value, list) else [("", value)]
+            for number, item in items:
+                if is_kernel(item) and id(item) not in seen:
+                    seen.add(id(item))
+                    queue.append((f"{path}{name}{number}.", item))
+
+
+@cache
+def assigned_fields(cls: type) -> frozenset[str]:
+    """The fields that a kernel's own methods assign to as it runs."""
+    members = (pair for base in cls.__mro__ for pair in vars(base).items())
+    methods = [f for name, f in members if isinstance(f, FunctionType) and "init__" not in name]
+    return frozenset().union(*(assigned_attributes(method.__code__) for method in methods))
 
 
 @cache
@@ -68,7 +96,7 @@ def field_kinds(cls: type) -> dict[str, str]:
     return kinds
 
 
-def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """A flat, read-only view of `values`, which every run shares."""
     array = np.ascontiguousarray(values, dtype).reshape(-1)
     array.flags.writeable = False
@@ -76,12 +104,12 @@ def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 
 class Blank(np.ndarray[Any, Any]):
-    """Zeros that take no memory until a `Block` gives them some, and then are not copied."""
+    """Zeros that a `Block` neither copies nor restores, so that untouched ones take no memory."""
 
 
-def blank(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """A large work array, for compiled code only. It is not cleared between runs."""
-    return Blank(int(size), dtype, np.zeros(1, dtype), strides=(0,))
+def blank(size: int, dtype: DTypeLike = np.float64) -> Array:
+    """A large work array. It is not cleared between runs."""
+    return np.zeros(int(size), dtype).view(Blank)
 
 
 def interpreted(part: T) -> T:

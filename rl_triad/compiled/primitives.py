@@ -1,14 +1,15 @@
 """Operations that kernels call and `native.py` implements with single instructions."""
 
+import ctypes
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from rl_triad.compiled.kernels import Floats, Ints
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 
 def primitive(function: F) -> F:
@@ -30,12 +31,6 @@ def larger_magnitude(peak: float, value: float) -> float:
 
 
 @primitive
-def any_finite(value: float) -> bool:
-    """Whether `value` is finite, in at least one lane if it has lanes."""
-    return bool(np.isfinite(value))
-
-
-@primitive
 def sum_of_squares(values: Floats) -> float:
     return float(np.dot(values, values))
 
@@ -47,7 +42,7 @@ def copy_words(target: Ints | Floats, source: Ints | Floats) -> None:
 
 
 @primitive
-def restore_fields(root: Any, saved: Ints) -> None:
+def restore_fields(root: object, saved: Ints) -> None:
     """Overwrite the fields of a block's root, and all under it, with bytes saved earlier."""
     raise NotImplementedError("only compiled kernels have bytes")
 
@@ -87,3 +82,18 @@ def multiply(
 @primitive
 def transpose(out: Floats, matrix: Floats, rows: int, columns: int) -> None:
     out[: rows * columns] = matrix[: rows * columns].reshape(rows, columns).T.ravel()
+
+
+@primitive
+def anywhere(condition: bool) -> bool:
+    """Whether `condition` holds, in at least one lane if it has lanes."""
+    return bool(condition)
+
+
+Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+
+
+@primitive
+def call_back(address: int, inputs: Floats, outputs: Floats) -> int:
+    """Call the `Callback` at `address` with the addresses of two arrays."""
+    return Callback(address)(inputs.ctypes.data, outputs.ctypes.data)

@@ -9,7 +9,9 @@ from rl_triad.compiled.primitives import primitive
 Rng = np.random.Generator
 
 # The children of a run's seed. ENV is the seed itself, as in Gymnasium's `reset(seed=...)`.
-ENV, AGENT, DRAWS = -1, 0, 1
+ENV, AGENT, DRAWS, OTHERS = -1, 0, 1, 2
+EVALUATION = 3
+"""The first of many: each evaluation of a run has its own."""
 
 
 def stream(seed: int, child: int) -> Rng:

@@ -1,29 +1,70 @@
 """Worlds: dynamics together with an episode in progress, a random stream and a time limit."""
 
 import copy
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from rl_triad.compiled import ENV, Fixed, Flag, Flags, Floats, Rng, constant, kernel, reseed, stream
-from rl_triad.compiled.kernels import is_ours
+from rl_triad.approximation.observations import Observation
+from rl_triad.compiled import (
+    ENV,
+    Array,
+    Fixed,
+    Flag,
+    Flags,
+    Floats,
+    Rng,
+    constant,
+    kernel,
+    reseed,
+    stream,
+)
 from rl_triad.envs.dynamics import Dynamics, State, table_dynamics
+from rl_triad.identity import is_ours
 from rl_triad.mdp import FiniteMDP
 
 NO_LIMIT = 2**62
 
 
+class Source(Protocol):
+    """Where experience comes from: a compiled world, or someone's environment."""
+
+    elapsed: int
+    cap: int
+    """The runner's own limit on an episode, if it is the one in force."""
+    limit: int
+
+    @property
+    def masked(self) -> bool:
+        """Whether `allowed` means anything."""
+
+    def reset(self) -> None: ...
+
+    def step(self, action: int) -> tuple[float, bool, bool]:
+        """The reward, and whether the episode has terminated or been truncated."""
+
+    def observation(self) -> Observation: ...
+
+    def allowed(self) -> Flags: ...
+
+
 @kernel
 class World:
+    saved_as: ClassVar = {
+        "dynamics": "dynamics",
+        "rng": "stream",
+        "state": "state",
+        "elapsed": "elapsed",
+    }
+
     actions: Fixed
     masked: Flag
     allowed_table: Flags
     dynamics: Any
     rng: Rng
-    state: Any
+    state: Observation
     limit: int
     cap: int
-    """The runner's own limit, if it is the one in force."""
     elapsed: int
 
     def seed(self, seed: int) -> None:
@@ -39,17 +80,17 @@ class World:
         self.elapsed += 1
         return float(reward), bool(terminated), self.elapsed >= self.limit
 
-    def move_to(self, state: Any) -> None:
+    def move_to(self, state: Observation) -> None:
         self.state = state
 
-    def observation(self) -> Any:
+    def observation(self) -> Observation:
         return self.state
 
     def allowed(self) -> Flags:
         first = self.state * self.actions if self.masked else 0
         return self.allowed_table[first : first + self.actions]
 
-    def write(self, observations: Any, row: int) -> None:
+    def write(self, observations: Array, row: int) -> None:
         observations[row] = self.state
 
 
@@ -57,12 +98,14 @@ class World:
 class VectorWorld(World):
     """Observations are rounded to single precision, as the Gymnasium environment's are."""
 
+    saved_as: ClassVar = World.saved_as | {"seen": "observations", "latest": "latest"}
+
     dimensions: Fixed
     seen: Floats
     """Two observations, used in turn, so that a transition's first outlives its step."""
     latest: int = 0
 
-    def move_to(self, state: Any) -> None:
+    def move_to(self, state: Observation) -> None:
         self.state = state
         self.latest = self.dimensions - self.latest
         observation = self.dynamics.observe(state)
@@ -75,7 +118,7 @@ class VectorWorld(World):
     def allowed(self) -> Flags:
         return self.allowed_table
 
-    def write(self, observations: Any, row: int) -> None:
+    def write(self, observations: Array, row: int) -> None:
         for d in range(self.dimensions):
             observations[row * self.dimensions + d] = self.seen[self.latest + d]
 

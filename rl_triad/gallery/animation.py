@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from rl_triad.agents import AfterstateTD, Agent, Learner
-from rl_triad.agents.registry import as_agents
+from rl_triad.agents import AfterstateTD, Agent, Learner, parse
 from rl_triad.compiled import Floats, Ints
 from rl_triad.plots.style import COLORS, STYLES, heading, legend, literal
 from rl_triad.plots.values import grid_map, value_surface
@@ -38,7 +37,7 @@ def watch(
     """Train one learner for `steps`, and show its progress at ever longer intervals."""
     if Path(path).suffix.lower() != ".gif":
         raise ValueError(f"an animation is saved as .gif, not as {path}")
-    agents = as_agents(agent)
+    agents = parse(agent)
     if len(agents) != 1 or not isinstance(agents[0], Agent):
         raise ValueError("watch shows one built-in or compiled agent at a time")
     learner = agents[0].start(as_problem(problem), seed)
@@ -81,7 +80,7 @@ def _checkpoints(learner: Learner, marks: Ints) -> Iterator[str]:
 
 
 def _title(learner: Learner) -> str:
-    return f"{learner.parts.name} on {learner.problem.name}"
+    return f"{learner.setup.name} on {learner.problem.name}"
 
 
 def _maze(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator[None]:
@@ -90,10 +89,10 @@ def _maze(figure: Figure, learner: Learner, steps: int, frames: int) -> Iterator
     assert mdp is not None
     assert mdp.grid is not None
     marks = np.unique((steps * np.linspace(0, 1, frames) ** 2.5).astype(int))
-    states, parts = range(mdp.states), learner.parts
-    merits = learner.probabilities if parts.setting("has_preferences") else learner.q
+    states, setup = range(mdp.states), learner.setup
+    merits = learner.probabilities if setup.defaults.has_preferences else learner.q
     shots = [
-        (caption, list(map(learner.v, states)), parts.of_actions and list(map(merits, states)))
+        (caption, list(map(learner.v, states)), setup.of_actions and list(map(merits, states)))
         for caption in _checkpoints(learner, marks)
     ]
     values = _drawable([v for _, v, _ in shots])
@@ -206,7 +205,7 @@ def _rollout(
             path.append(observation)
             pictures.append(env.render())
             estimates.append(learner.v(observation))
-        extra = info if isinstance(learner.agent, AfterstateTD) else info.get("action_mask")
+        extra: Any = info if isinstance(learner.agent, AfterstateTD) else info.get("action_mask")
         observation, _, terminated, truncated, info = env.step(learner.act(observation, extra))
         if terminated or truncated:
             return [*path, observation], [*pictures, env.render()], [*estimates, estimates[-1]]

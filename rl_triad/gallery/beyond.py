@@ -162,4 +162,6 @@ def average_reward(
 
 
 def _estimates(learner: Learner, marks: Ints) -> list[float]:
-    return [learner.learn(steps=n).variables["average_reward"] for n in np.diff(marks, prepend=0)]
+    return [
+        float(learner.learn(steps=n).variables["average_reward"]) for n in np.diff(marks, prepend=0)
+    ]

@@ -9,11 +9,11 @@ import numpy as np
 
 from rl_triad.agents import QLearning
 from rl_triad.mdp import FiniteMDP
+from rl_triad.metrics.optima import optima
 from rl_triad.planning import solve
 from rl_triad.problems import Problem, as_problem
 from rl_triad.results.statistics import t_interval
 from rl_triad.runner import run
-from rl_triad.runner.optima import optima
 from rl_triad.settings import checks
 from rl_triad.settings.text import aligned, counted
 

@@ -120,7 +120,7 @@ class FiniteMDP:
     @staticmethod
     def from_env(env: gym.Env[Any, Any]) -> FiniteMDP:
         """From an environment with a toy-text table `P`. A time limit is not part of the model."""
-        from rl_triad.mdp.tables import from_env
+        from rl_triad.mdp.toy_text import from_env
 
         return from_env(env)
 

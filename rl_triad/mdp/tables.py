@@ -3,14 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
-from rl_triad.mdp.maze import Grid
-
-# These wrappers leave what an agent sees as it is, apart from a time limit.
-TRANSPARENT = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
 
 
 def array_outcomes(P: Any, R: Any) -> tuple[int, int, Outcomes]:
@@ -41,67 +36,6 @@ def array_outcomes(P: Any, R: Any) -> tuple[int, int, Outcomes]:
             f"R must have shape {(states, actions)} or {(states, actions, states)}, not {R.shape}"
         )
     return states, actions, Outcomes(row // actions, row % actions, next_state, probability, reward)
-
-
-def wrappers(env: gym.Env[Any, Any]) -> list[gym.Env[Any, Any]]:
-    layers: list[gym.Env[Any, Any]] = []
-    while isinstance(env, gym.Wrapper):
-        layers.append(env)
-        env = env.env
-    return layers
-
-
-def opaque_wrapper(env: gym.Env[Any, Any]) -> str | None:
-    """The name of a wrapper that could change what an agent sees, if there is one."""
-    kinds = (type(layer) for layer in wrappers(env))
-    return next((kind.__name__ for kind in kinds if kind not in TRANSPARENT), None)
-
-
-def from_env(env: gym.Env[Any, Any], allowed: Any = None) -> FiniteMDP:
-    core: Any = env.unwrapped
-    name = env.spec.id if env.spec else type(core).__name__
-    if wrapper := opaque_wrapper(env):
-        raise ValueError(
-            f"{name} is wrapped in {wrapper}, so its table may not be what an agent sees; "
-            "pass env.unwrapped for the table as it is"
-        )
-    if isinstance(getattr(core, "mdp", None), FiniteMDP):
-        return core.mdp
-    spaces = (core.observation_space, core.action_space)
-    if not hasattr(core, "P") or not all(isinstance(s, gym.spaces.Discrete) for s in spaces):
-        raise ValueError(f"{name} has no finite model: it needs Discrete spaces and a table P")
-    if getattr(core, "fickle_passenger", False):
-        raise ValueError(
-            f"{name} with fickle_passenger changes destination on a hidden flag, "
-            "so its step does not follow its table P"
-        )
-    states, actions = (int(space.n) for space in spaces)
-    first_state, first_action = (int(space.start) for space in spaces)
-    entries = [
-        (state - first_state, action - first_action, after - first_state, chance, reward, ends)
-        for state, row in _items(core.P)
-        for action, outcomes in _items(row)
-        for chance, after, reward, ends in outcomes
-    ]
-    return FiniteMDP.from_outcomes(
-        states,
-        actions,
-        Outcomes(*zip(*entries, strict=True)),
-        start=getattr(core, "initial_state_distrib", None),
-        allowed=allowed,
-        **_lake(core),
-    )
-
-
-def _lake(core: Any) -> dict[str, Any]:
-    if type(core).__module__ != "gymnasium.envs.toy_text.frozen_lake":
-        return {}
-    cells = np.where(np.isin(core.desc, [b"S", b"G", b"H"]), core.desc, b".").astype("S1")
-    return {"grid": Grid(cells), "action_names": ("left", "down", "right", "up")}
-
-
-def _items(table: Any) -> Any:
-    return table.items() if hasattr(table, "items") else enumerate(table)
 
 
 def toy_text_table(mdp: FiniteMDP) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:

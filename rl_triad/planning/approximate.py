@@ -106,7 +106,7 @@ def real_time_dp(
     converged, next_check = False, 10
     while len(history) < trials and not converged:
         run(max_steps)
-        history.append(mdp.start[starts] @ v[starts])
+        history.append(float(mdp.start[starts] @ v[starts]))
         if len(history) in (next_check, trials):
             q = backup(mdp, v, gamma)
             greedy = selector(1.0 * (q.argmax(1)[:, None] == np.arange(mdp.actions)))

@@ -11,7 +11,6 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from rl_triad.compiled import Floats, Ints
 from rl_triad.plots.style import BLACK, axes, heading, legend, literal, look
 from rl_triad.results import Results, statistics
-from rl_triad.results.records import METRICS
 from rl_triad.results.reports import FEW_SEEDS, MANY_SETTINGS, caveats, scores
 from rl_triad.settings import checks
 from rl_triad.settings.characters import printable
@@ -76,7 +75,9 @@ def learning_curves(
             curves = results.filled(label, metric)
             shown = statistics.smoothed(curves, smooth)
             interval = statistics.band(shown, band, confidence)
-            handles.append(_draw_curve(ax, results.x, shown, interval, METRICS[metric].is_error, k))
+            handles.append(
+                _draw_curve(ax, results.x, shown, interval, results.about(metric).is_error, k)
+            )
             handles[-1].set_label(printable(label))
             labels.append(", ".join([label, *caveats(results, label, metric, shown)]))
             shares.append((statistics.fewest_runs(shown), len(shown)))
@@ -84,8 +85,10 @@ def learning_curves(
             if not results.diverged[label].any():
                 steady.append(interval.mean)
         optimum = _draw_optimum(ax, results, metric, handles, labels)
-        _set_range(ax, metric, np.array(means), np.array(steady), optimum, log)
-        ax.set(xlabel=f"{results.unit.title()}s", ylabel=METRICS[metric].title)
+        _set_range(
+            ax, results.about(metric).is_error, np.array(means), np.array(steady), optimum, log
+        )
+        ax.set(xlabel=f"{results.unit.title()}s", ylabel=results.about(metric).title)
         ax.set_xlim(0, results.x[-1])
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -143,7 +146,9 @@ def sensitivity(
             places = np.array(order, float)
             mean, low, high, diverged, scored, seeds = np.array(found).T
             mean, low, high = (np.where(diverged, np.nan, v) for v in (mean, low, high))
-            if METRICS[metric].is_error:  # A band that reaches below 0 tells only of an outlier.
+            if results.about(
+                metric
+            ).is_error:  # A band that reaches below 0 tells only of an outlier.
                 low = np.where(low < 0, np.nan, low)
             handles += ax.plot(
                 places, mean, label=printable(name), marker="o", markersize=3.5, **look(k)
@@ -171,7 +176,7 @@ def sensitivity(
         is_wide = bool(heights) and 0 < 30 * min(heights) < max(heights)
         if is_wide if log is None else log:
             ax.set_yscale("log")
-        if heights and METRICS[metric].is_error:
+        if heights and results.about(metric).is_error:
             top = min(max(heights + tops), 10 * float(np.median(heights)))
             bottom = min(heights) / 1.2 if ax.get_yscale() == "log" else 0
             ax.set_ylim(bottom, top * (1.5 if bottom else 1.2) or None)
@@ -289,12 +294,12 @@ def _draw_optimum(
 
 
 def _set_range(
-    ax: Axes, metric: str, means: Floats, steady: Floats, optimum: float | None, log: bool | None
+    ax: Axes, is_error: bool, means: Floats, steady: Floats, optimum: float | None, log: bool | None
 ) -> None:
     finite = means[np.abs(means) < _HUGE]
     if not finite.size:
         return
-    if METRICS[metric].is_error or log:
+    if is_error or log:
         above = finite[finite > 0]
         first = np.nanmax(np.where(np.isfinite(means[:, 0]), means[:, 0], 0)) or finite.max()
         is_wide = above.size > 0 and (above.max() > 30 * first or above.max() > 300 * above.min())
@@ -340,4 +345,4 @@ def _method(results: Results, band: str, confidence: float, draws_seeds: bool = 
 
 def _score_title(results: Results, metric: str, score: str, window: float) -> str:
     span = "all" if score == "auc" else f"the last {window:.0%} of"
-    return f"{METRICS[metric].title},\nmean over {span} {results.unit}s"
+    return f"{results.about(metric).title},\nmean over {span} {results.unit}s"

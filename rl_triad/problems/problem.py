@@ -2,22 +2,25 @@
 
 import copy
 import dataclasses
-import pickle
+import hashlib
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
-import cloudpickle
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 
-from rl_triad.approximation.observations import Observations, observations
-from rl_triad.compiled import fingerprint
+from rl_triad.approximation.observations import Observations, States, Vectors, observations
 from rl_triad.envs.adapters import make_env, observation_space
 from rl_triad.envs.dynamics import Dynamics
 from rl_triad.envs.world import World, make_world
+from rl_triad.identity import fingerprint, reach
+from rl_triad.identity.copies import Copier, Env, wrappers
+from rl_triad.identity.origins import versions
+from rl_triad.identity.randomness import generators_in, global_generators, seed_all, seeded
 from rl_triad.mdp import FiniteMDP
-from rl_triad.mdp.tables import from_env
+from rl_triad.mdp.toy_text import TRANSPARENT, from_env, opaque_wrapper
 
 T = TypeVar("T")
 
@@ -30,14 +33,18 @@ class Problem:
     name: str
     model: FiniteMDP | Dynamics | None
     """What compiled code can step. Without one, `env` is stepped through its Python interface."""
-    env: gym.Env[Any, Any] | None = None
+    env: Env | None = None
     """Someone else's environment. With a `model` too, the two give the same numbers."""
     limit: int | None = None
+    masks: bool = True
+    """Whether agents are told which actions the environment forbids."""
+    states: States | None = None
+    """Its observations by number, where they are a Box that is seen so."""
 
     @cached_property
     def observations(self) -> Observations:
         if self.env is not None:
-            return observations(self.env.observation_space)
+            return self.states or observations(self.env.observation_space)
         assert self.model is not None
         return observations(observation_space(self.model), getattr(self.model, "usual_range", None))
 
@@ -47,9 +54,11 @@ class Problem:
             return spaces.Discrete(self.model.actions)
         assert self.env is not None
         if not isinstance(self.env.action_space, spaces.Discrete):
+            is_box = isinstance(self.env.action_space, spaces.Box)
+            wrapper = "DiscretizeAction" if is_box else "TransformAction"
             raise ValueError(
                 f"these agents choose among discrete actions, but {self.name} has "
-                f"{self.env.action_space}; gymnasium.wrappers.DiscretizeAction can wrap it"
+                f"{self.env.action_space}; gymnasium.wrappers.{wrapper} can give it those"
             )
         return self.env.action_space
 
@@ -58,14 +67,53 @@ class Problem:
         return int(self.action_space.n)
 
     @cached_property
-    def mdp(self) -> FiniteMDP | None:
-        """The exact model, if there is one."""
+    def _table(self) -> FiniteMDP | str:
         if self.model is not None or self.env is None:
-            return self.model if isinstance(self.model, FiniteMDP) else None
+            return self.model if isinstance(self.model, FiniteMDP) else "its states are continuous"
         try:
             return from_env(self.env)
-        except ValueError:
-            return None
+        except ValueError as error:
+            return str(error)
+
+    @property
+    def mdp(self) -> FiniteMDP | None:
+        """The exact model, if there is one."""
+        return None if isinstance(self._table, str) else self._table
+
+    @property
+    def why_no_model(self) -> str | None:
+        return self._table if isinstance(self._table, str) else None
+
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether some wrapper could change what an agent sees."""
+        return self.env is not None and opaque_wrapper(wrappers(self.env)) is not None
+
+    @property
+    def changes_rewards(self) -> bool:
+        layers = wrappers(self.env) if self.env else []
+        return any(
+            isinstance(layer, gym.RewardWrapper | gym.wrappers.NormalizeReward) for layer in layers
+        )
+
+    def counted(self, most: int) -> "Problem":
+        """With observations as numbered states, if they are whole and no more than `most`."""
+
+        def make() -> Problem:
+            seen = self.observations
+            states = seen.as_states(most) if isinstance(seen, Vectors) else None
+            return dataclasses.replace(self, states=states) if states and not self.model else self
+
+        return self.remember(("counted", most), make)
+
+    def unmasked(self) -> "Problem":
+        if self.env is not None:
+            return dataclasses.replace(self, model=self.model and from_env(self.env), masks=False)
+        if self.mdp is None or self.mdp.allowed.all():
+            return self
+        if not self.mdp.lenient:
+            raise ValueError(f"{self.name} cannot take a forbidden action, so it needs its masks")
+        return Problem(self.name, None, self.make_env(), self.limit, masks=False)
 
     @cached_property
     def terminates(self) -> bool | None:
@@ -131,27 +179,97 @@ class Problem:
         assert self.model is not None
         return make_world(self.model, self.limit, always_draws=self.env is not None)
 
-    def make_env(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
+    def make_env(self, render_mode: str | None = None) -> Env:
         """A Gymnasium environment that shares nothing with any other."""
         if self.env is not None:
-            return pickle.loads(self._pickled_env)
+            return self._copier.copy()
         assert self.model is not None
         env = make_env(self.model, render_mode)
         return gym.wrappers.TimeLimit(env, self.limit) if self.limit else env
 
+    def seeded_env(self, seeds: np.random.SeedSequence) -> Env:
+        """As `make_env`, with every generator that it holds on a stream from `seeds`."""
+        env = self.make_env()
+        seed_all(generators_in(env) if self.env else [env.action_space.np_random], seeds)
+        return env
+
     @cached_property
-    def _pickled_env(self) -> bytes:
-        try:
-            return cloudpickle.dumps(self.env)
-        except (TypeError, pickle.PicklingError) as error:
-            raise ValueError(
-                f"each run needs a copy of {self.name}, which failed: {error}"
-            ) from None
+    def _copier(self) -> Copier[Env]:
+        assert self.env is not None
+        return Copier(self.env)
 
     @cached_property
     def digest(self) -> str:
         """Changes whenever the problem's code or content does."""
-        return fingerprint(self.model or self.env, self.env is None, self.limit)
+        if self.env is None or self.model is not None:
+            found = reach(self.model, self.env is None, self.limit)
+            return fingerprint(found.digest, versions(found.their_packages))
+        # Reset, an environment forgets how it was last used. What then differs is only a clock.
+        first, second = (reach(self._just_reset()) for _ in range(2))
+        facts = first.facts
+        if len(facts) == len(second.facts):
+            facts = [fact for fact, other in zip(facts, second.facts, strict=True) if fact == other]
+        return fingerprint(facts, versions(first.their_packages), self.limit, self.masks)
+
+    def _just_reset(self) -> list[object]:
+        seeds = np.random.SeedSequence(0)
+        with seeded([*global_generators(), *self.lasting_generators], seeds):
+            env = self.seeded_env(seeds)
+            env.reset(seed=0)
+        layers = [layer for layer in wrappers(env) if type(layer) not in TRANSPARENT]
+        unused = ("env", "_cached_spec", "_np_random_seed")
+        return [
+            (type(layer), {k: v for k, v in sorted(vars(layer).items()) if k not in unused})
+            for layer in (*layers, env.unwrapped)
+        ]
+
+    @cached_property
+    def lasting_generators(self) -> list[object]:
+        """Those that the environment's code draws from, and that no copy of it would renew."""
+        if self.env is None or self.model is not None:
+            return []
+        layers = (*wrappers(self.env), self.env.unwrapped)
+        code = [
+            part
+            for layer in layers
+            for part in (type(layer), *filter(callable, vars(layer).values()))
+        ]
+        own = set(map(id, generators_in(self.env)))
+        return [found for found in reach(code).generators if id(found) not in own]
+
+    @cached_property
+    def signature(self) -> str:
+        """Of a compiled model's numbers alone, and so the same in every release."""
+        if isinstance(self.model, FiniteMDP):
+            names = "offsets", "next_state", "probability", "reward", "terminated", "start"
+            numbers = [getattr(self.model, name) for name in names]
+        else:
+            numbers = (
+                [v for v in vars(self.model).values() if isinstance(v, int | float)]
+                if self.model
+                else []
+            )
+        content = b"".join(np.asarray(part, float).tobytes() for part in numbers)
+        return hashlib.sha256(type(self.model).__name__.encode() + content).hexdigest()[:24]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader of its results should know about how agents met it."""
+        if self.env is None:
+            return []
+        env, notes = self.seeded_env(np.random.SeedSequence(0)), []
+        with seeded([*global_generators(), *self.lasting_generators], np.random.SeedSequence(0)):
+            result = env.reset(seed=0)
+        info = result[1] if isinstance(result, tuple) and len(result) == 2 else None
+        has_masks = (isinstance(info, dict) and "action_mask" in info) or env.has_wrapper_attr(
+            "action_masks"
+        )
+        if has_masks and self.masks:
+            notes.append(
+                f"agents chose only among the actions that {self.name}'s mask allows; "
+                "masks=False or --no-masks turns that off"
+            )
+        return notes
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

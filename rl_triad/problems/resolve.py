@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,20 @@ from rl_triad.compiled import is_kernel
 from rl_triad.envs import catalog
 from rl_triad.envs.adapters import ContinuousEnv, FiniteEnv
 from rl_triad.envs.dynamics import Dynamics
+from rl_triad.identity.copies import Env, wrappers
 from rl_triad.mdp import FiniteMDP
-from rl_triad.mdp.tables import from_env, opaque_wrapper, wrappers
+from rl_triad.mdp.toy_text import from_env, is_known_table, is_patched, opaque_wrapper
 from rl_triad.problems.plugins import describe_failure, is_plugin, load_plugin
 from rl_triad.problems.problem import Problem
 from rl_triad.settings import checks
 from rl_triad.settings.names import find, unknown
 from rl_triad.settings.notation import Call, parse_call, write
 
-# Gymnasium's own classes whose `step` is known to sample their table and do nothing else.
-_TOY_TEXT = {
-    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
-    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
-    "gymnasium.envs.toy_text.taxi.TaxiEnv",
-}
+# Packages whose ids exist once they are imported, by how those ids begin.
+_REGISTERING = {"ALE/": "ale_py", "BabyAI-": "minigrid", "MiniGrid-": "minigrid"}
 
 
-def as_problem(source: Any, folder: Path = Path()) -> Problem:
+def as_problem(source: object, folder: Path = Path()) -> Problem:
     """`folder` is where relative paths start."""
     if isinstance(source, Problem):
         return source
@@ -51,7 +49,7 @@ def as_problem(source: Any, folder: Path = Path()) -> Problem:
     )
 
 
-def as_mdp(source: Any) -> FiniteMDP:
+def as_mdp(source: object) -> FiniteMDP:
     problem = as_problem(source)
     if problem.env is not None:
         return from_env(problem.env)
@@ -69,6 +67,7 @@ def _from_call(call: Call, folder: Path) -> Problem:
     settings = dict(call.kwargs)
     if re.search(r"-v\d+$", name) and not os.path.isfile(folder / name):
         try:
+            _register(name)
             env = gym.make(name, **settings)
         except Exception as error:
             raise ValueError(f"cannot make {name}: {describe_failure(error)}") from None
@@ -102,22 +101,35 @@ def _from_call(call: Call, folder: Path) -> Problem:
     return Problem(_title(name, call.kwargs), found.model, limited, limit or found.limit)
 
 
+def _register(name: str) -> None:
+    """Let an installed package add the id, as Gymnasium no longer asks them to."""
+    if name in gym.registry or ":" in name:
+        return
+    from importlib.metadata import entry_points
+
+    for plugin in entry_points(group="gymnasium.envs"):
+        if name.startswith(f"{plugin.name}/"):
+            plugin.load()()
+    for beginning, package in _REGISTERING.items():
+        if name.startswith(beginning):
+            import_module(package)
+
+
 def _title(name: str, settings: dict[str, Any]) -> str:
     shown = write(Call(name, (), settings)) if settings else name
     return shown if len(shown) <= 100 else name
 
 
-def _from_env(env: gym.Env[Any, Any]) -> Problem:
+def _from_env(env: Env) -> Problem:
     core: Any = env.unwrapped
     time_limits = [layer for layer in wrappers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
     limit = min((layer._max_episode_steps for layer in time_limits), default=None)
     name = _env_name(core)
-    if opaque_wrapper(env):
+    if opaque_wrapper(wrappers(env)):
         return Problem(name, None, env)
-    if type(core) in (FiniteEnv, ContinuousEnv):
+    if type(core) in (FiniteEnv, ContinuousEnv) and not is_patched(core):
         return Problem(name, core.model, None, limit)
-    kind = f"{type(core).__module__}.{type(core).__name__}"
-    if kind not in _TOY_TEXT or getattr(core, "fickle_passenger", False):
+    if not is_known_table(env):
         return Problem(name, None, env, limit)
     masks = None
     if hasattr(core, "action_mask"):

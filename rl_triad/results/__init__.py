@@ -1,6 +1,6 @@
 """Results: every run's curves, on disk and in memory, and statistics on them."""
 
+from rl_triad.results.loading import load
 from rl_triad.results.results import Results
-from rl_triad.results.store import load
 
 __all__ = ["Results", "load"]

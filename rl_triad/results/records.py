@@ -1,36 +1,13 @@
 """What is recorded of an experiment, its settings and its runs."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from rl_triad.compiled import Floats, Ints
-
-
-class Metric(NamedTuple):
-    title: str
-    higher_is_better: bool
-    is_error: bool = False
-    """It is never negative, and grows without bound when a run diverges."""
-    missing: str = ""
-    """What it means for a run that has not diverged to have no value."""
-
-
-METRICS = {
-    "return": Metric("Return per episode", True, missing="finish no episode"),
-    "length": Metric("Steps per episode", False, missing="finish no episode"),
-    "reward": Metric("Reward per step", True),
-    "rmsve": Metric("Value error (RMSVE)", False, True),
-    "rmspbe": Metric("Projected Bellman error (RMSPBE)", False, True),
-    "rmse": Metric("Value error, states weighted equally", False, True),
-    "weight_norm": Metric("Norm of the weights", False, True),
-    "q_error": Metric("Distance to q* (RMS)", False, True),
-    "largest_value": Metric("Largest value estimate", False),
-    "regret": Metric("Regret so far", False),
-    "optimal_action": Metric("Share of optimal actions", True),
-    "greedy_value": Metric("True value of the greedy policy", True, missing="never finish"),
-}
+from rl_triad.compiled import Flags, Floats, Ints
+from rl_triad.metrics import About
 
 
 class _Record(BaseModel):
@@ -53,13 +30,30 @@ class Setting(_Record):
     headline: str
     """The metric to show unless another is asked for."""
     code: str
-    """A digest of the agent's code and ours."""
+    """A digest of the agent's own code."""
     key: str
-    """A digest of all that decides a run's numbers, but for its seed."""
+    """A digest of all that decides a run's numbers, but for its seed: "lineage.revision-budget"."""
+    own_metrics: dict[str, About] = {}
+    """Those that are not built in."""
+
+    @property
+    def lineage(self) -> str:
+        """The key without the budget, which runs that carry each other on have in common."""
+        return self.key.partition("-")[0]
+
+    @property
+    def revision(self) -> int:
+        """It rises each time that the same code turns out to give other numbers."""
+        return int(self.lineage.partition(".")[2] or 0)
+
+    def revised(self) -> "Setting":
+        base, budget = self.lineage.partition(".")[0], self.key.partition("-")[2]
+        return self.model_copy(update={"key": f"{base}.{self.revision + 1}-{budget}"})
 
 
-# The columns of `Runs.outcomes`. KEPT counts the checkpoints before any overflow.
-STEPS, CUT, DIVERGED, KEPT = range(4)
+# The columns of `Runs.outcomes`. KEPT counts the checkpoints before any overflow, OUTSIDE the
+# observations beyond the features' range, and FORBIDDEN the actions taken against a mask.
+STEPS, CUT, DIVERGED, KEPT, OUTSIDE, FORBIDDEN = COLUMNS = range(6)
 
 
 class Runs(NamedTuple):
@@ -70,8 +64,16 @@ class Runs(NamedTuple):
     curves: Floats
     """(seed, checkpoint, metric)"""
     outcomes: Ints
+    inputs: Mapping[str, str] = {}
+    """A digest of each of the user's files that they read."""
+    platform: Mapping[str, str] = {}
+    """For stored runs, the versions and the processor that made them."""
+    learners: Mapping[int, bytes] = {}
+    """By seed, if they are kept."""
 
-    def only(self, wanted: Any) -> "Runs":
+    def only(self, wanted: Flags) -> "Runs":
         if np.all(wanted):
             return self
-        return Runs(self.key, self.seeds[wanted], self.curves[wanted], self.outcomes[wanted])
+        return self._replace(
+            seeds=self.seeds[wanted], curves=self.curves[wanted], outcomes=self.outcomes[wanted]
+        )

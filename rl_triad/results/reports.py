@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from rl_triad.compiled import Floats, Ints
-from rl_triad.results.records import METRICS
 from rl_triad.results.statistics import fewest_runs, runs_present, t_interval
 from rl_triad.results.table import Table, with_margin
 from rl_triad.settings import checks
 from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.names import lookup
+from rl_triad.settings.text import counted
 
 if TYPE_CHECKING:
     from rl_triad.results.results import Results
@@ -53,7 +53,7 @@ def caveats(results: Results, label: str, metric: str, curves: Floats | None = N
     curves = results.filled(label, metric) if curves is None else curves
     present = runs_present(curves)
     if missing := count - present[-1]:
-        found.append(f"{missing:,} of {count:,} {METRICS[metric].missing or 'have no value'}")
+        found.append(f"{missing:,} of {count:,} {results.about(metric).missing or 'have no value'}")
     if (thin := np.flatnonzero((present > 0) & (present < count) & (present != present[-1]))).size:
         fewest, last = f"{present[thin].min():,} of {count:,}", results.x[thin[-1]]
         found.append(
@@ -75,6 +75,7 @@ def summary(results: Results, metric: str, window: float) -> Table:
         remarks = caveats(results, label, metric, curves)
         if cut := int(results.cut[label].sum()):
             remarks.append(f"{cut:,} endless episodes cut")
+        remarks += _oddities(results, label)
         rows.append(
             {
                 "label": label,
@@ -90,6 +91,9 @@ def summary(results: Results, metric: str, window: float) -> Table:
                 "diverged": int(results.diverged[label].sum()),
                 "unfinished": int(np.isnan(curves[:, -1]).sum()),
                 "cut": cut,
+                "outside": int(results.outside[label].sum()),
+                "forbidden": int(results.forbidden[label].sum()),
+                "identical": _are_identical(results, label),
             }
         )
         shown = with_margin(mean, high[0] - mean), with_margin(final, high[1] - final)
@@ -98,8 +102,28 @@ def summary(results: Results, metric: str, window: float) -> Table:
     header = ["agent", "seeds", f"all {results.unit}s", last, ""]
     notes = [*results.notes, *_few_seeds(min(len(results.seeds[row[0]]) for row in cells))]
     notes += [f"{label} failed: {message}" for label, message in results.failures.items()]
-    title = f"{results.problem}: {METRICS[metric].title}, mean ± 95% interval over seeds"
+    title = f"{results.problem}: {results.about(metric).title}, mean ± 95% interval over seeds"
     return Table(title, rows, [header, *cells], notes)
+
+
+def _oddities(results: Results, label: str) -> list[str]:
+    found = []
+    if outside := int(results.outside[label].sum()):
+        found.append(f"{counted(outside, 'observation')} outside the features' bounds")
+    if forbidden := int(results.forbidden[label].sum()):
+        found.append(f"{counted(forbidden, 'forbidden action')} taken")
+    if _are_identical(results, label) and not results.settings[label].values.get("expected"):
+        found.append(f"all {len(results.seeds[label]):,} runs are identical")
+    return found
+
+
+def _are_identical(results: Results, label: str) -> bool:
+    """Either nothing is random, or something seeds itself and the seeds are one run."""
+    steps = results.steps[label]
+    if len(steps) < 2 or (steps != steps[0]).any():
+        return False
+    every = (results.filled(label, metric) for metric in results.settings[label].metrics)
+    return all(((curves == curves[0]) | np.isnan(curves)).all() for curves in every)
 
 
 def _few_seeds(count: int) -> list[str]:
@@ -178,7 +202,9 @@ def _winner(
 ) -> tuple[str, list[str]]:
     def badness(label: str) -> tuple[float, float, float]:
         values = scores(results, label, metric, score, window)[np.isin(results.seeds[label], seeds)]
-        mean = float(_scores(values[None], 0)[0]) * (-1 if METRICS[metric].higher_is_better else 1)
+        mean = float(_scores(values[None], 0)[0]) * (
+            -1 if results.about(metric).higher_is_better else 1
+        )
         # Diverging on any seed at all counts: no one would choose such a setting knowingly.
         return (
             results.diverged[label].mean(),
@@ -233,7 +259,7 @@ def compare(
             mean, low, high = map(float, t_interval(differences, 1 - 0.05 / len(pairs)))
         remarks = [f"{k}: {note}" for k in pair for note in caveats(results, k, metric)]
         is_clear = low > 0 or high < 0 or np.isinf(mean)
-        better = pair[(mean > 0) != METRICS[metric].higher_is_better] if is_clear else None
+        better = pair[(mean > 0) != results.about(metric).higher_is_better] if is_clear else None
         rows.append(
             {
                 "first": pair[0],
@@ -256,7 +282,9 @@ def compare(
             ]
         )
     span = f"all {results.unit}s" if score == "auc" else f"the final {window:.0%}"
-    title = f"{results.problem}: {METRICS[metric].title} over {span}, differences paired by seed"
+    title = (
+        f"{results.problem}: {results.about(metric).title} over {span}, differences paired by seed"
+    )
     notes = [f"the intervals hold together with 95% confidence (Bonferroni, {len(pairs)} compared)"]
     notes += [*results.notes, *_few_seeds(min(cast(int, row["seeds"]) for row in rows))]
     return Table(title, rows, [["first − second", "seeds", "difference", ""], *cells], notes)

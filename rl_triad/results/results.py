@@ -7,12 +7,26 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rl_triad.compiled import Flags, Floats, Ints
+from rl_triad.metrics import METRICS, About
 from rl_triad.results import export, reports
-from rl_triad.results.records import CUT, DIVERGED, KEPT, METRICS, STEPS, Experiment, Runs, Setting
+from rl_triad.results.learners import Learners
+from rl_triad.results.records import (
+    CUT,
+    DIVERGED,
+    FORBIDDEN,
+    KEPT,
+    OUTSIDE,
+    STEPS,
+    Experiment,
+    Runs,
+    Setting,
+)
 from rl_triad.results.statistics import carried_forward
 from rl_triad.results.table import Table
+from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.names import lookup
 from rl_triad.settings.text import counted
@@ -32,6 +46,7 @@ class Results:
         optima: Mapping[str, float] | Callable[[], Mapping[str, float]],
         notes: Iterable[str] = (),
         failures: Mapping[str, str] | None = None,
+        learners: Learners | None = None,
     ) -> None:
         self.experiment = experiment
         self.problem, self.unit = experiment.problem, experiment.unit
@@ -40,7 +55,7 @@ class Results:
         self.notes = list(notes)
         self.failures = dict(failures or {})
         """Why a setting stopped, for those that did."""
-        self._optima = optima
+        self._optima, self._learners = optima, learners
         self._runs = {s.label: _in_order(runs[s.key]) for s in settings if runs.get(s.key)}
         self.settings = {s.label: s for s in settings if s.label in self._runs}
 
@@ -77,6 +92,38 @@ class Results:
         """How many of each run's episodes were cut at the runner's cap."""
         return self._outcome(CUT)
 
+    @cached_property
+    def outside(self) -> dict[str, Ints]:
+        """How many of each run's observations lay beyond the range of its features."""
+        return self._outcome(OUTSIDE)
+
+    @cached_property
+    def forbidden(self) -> dict[str, Ints]:
+        """How many of each run's actions were taken against the environment's mask."""
+        return self._outcome(FORBIDDEN)
+
+    def about(self, metric: str) -> About:
+        own = (s.own_metrics[metric] for s in self.settings.values() if metric in s.own_metrics)
+        return METRICS[metric].about if metric in METRICS else next(own)
+
+    def learner(
+        self, label: str | None = None, seed: int = 0, problem: object = None, agent: object = None
+    ) -> Any:
+        """The final learner of one run, from a study with `keep="learners"`.
+
+        Results that were loaded from a folder need any `problem` or `agent` that is not built in.
+        """
+        if label is None and len(self.settings) > 1:
+            raise ValueError(f"name a label: {', '.join(self.settings):.300}")
+        setting = self.settings[
+            lookup(self.labels[0] if label is None else label, self.settings, "label")
+        ]
+        if seed not in self.seeds[setting.label]:
+            raise ValueError(f"{setting.label} has no run with the seed {seed!r}")
+        if self._learners is None:
+            raise ValueError('no learners were kept; run the study with keep="learners"')
+        return self._learners.open(setting, int(seed), problem, agent)
+
     def curves(self, metric: str | None = None) -> dict[str, Floats]:
         """Arrays (seeds, points), for the settings that recorded `metric`.
 
@@ -89,10 +136,10 @@ class Results:
     def filled(self, label: str, metric: str) -> Floats:
         """Curves for statistics: gaps hold the last value, and an overflow is infinitely bad."""
         curves = self._curve(label, metric)
-        if metric in ("return", "length"):
+        if self.about(metric).span in ("episode", "total"):
             curves = carried_forward(curves)
         if self.diverged[label].any():
-            curves[self._lost(label)] = -np.inf if METRICS[metric].higher_is_better else np.inf
+            curves[self._lost(label)] = -np.inf if self.about(metric).higher_is_better else np.inf
         return curves
 
     def having(self, metric: str) -> list[str]:
@@ -104,7 +151,7 @@ class Results:
             raise ValueError("; ".join(["there are no finished runs", *self.notes]))
         if name is None:
             return self._headline
-        metric = lookup(name, METRICS, "metric")
+        metric = lookup(name, [*self.metrics, *METRICS], "metric")
         if metric not in self.metrics:
             raise ValueError(
                 f"{metric} was not recorded, only {', '.join(self.metrics)}; "
@@ -112,7 +159,7 @@ class Results:
             )
         return metric
 
-    def select(self, labels: Iterable[str], seeds: Any = None) -> Results:
+    def select(self, labels: Iterable[str], seeds: ArrayLike | None = None) -> Results:
         """Only these settings and, if given, only these seeds."""
         chosen = [self.settings[lookup(label, self.settings, "label")] for label in labels]
         runs = {}
@@ -121,7 +168,9 @@ class Results:
             if seeds is not None:
                 parts = [part.only(np.isin(part.seeds, seeds)) for part in parts]
             runs[setting.key] = [part for part in parts if len(part.seeds)]
-        return Results(self.experiment, chosen, runs, self._optima, self.notes, self.failures)
+        return Results(
+            self.experiment, chosen, runs, self._optima, self.notes, self.failures, self._learners
+        )
 
     def summary(self, metric: str | None = None, window: float = 0.1) -> Table:
         """Each setting's mean over all checkpoints and over the final `window` of them."""
@@ -175,9 +224,11 @@ class Results:
 
     def __repr__(self) -> str:
         runs = counted(sum(map(len, self.seeds.values())), "run")
-        return f"<Results of {counted(len(self.settings), 'setting')} on {self.problem}: {runs}>"
+        return for_stdout(
+            f"<Results of {counted(len(self.settings), 'setting')} on {self.problem}: {runs}>"
+        )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_optima": self.optima}
 
     @cached_property
@@ -205,7 +256,7 @@ class Results:
     def _curve(self, label: str, metric: str) -> Floats:
         column = self.settings[label].metrics.index(metric)
         curves = np.concatenate([part.curves[:, :, column] for part in self._runs[label]])
-        if METRICS[metric].is_error and self.diverged[label].any():
+        if self.about(metric).is_error and self.diverged[label].any():
             curves[self._lost(label)] = np.inf
         return curves
 

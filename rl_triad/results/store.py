@@ -8,24 +8,23 @@ import contextlib
 import hashlib
 import json
 import platform
-import time
-import warnings
+import re
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from rl_triad.results.records import METRICS, Experiment, Runs, Setting
-from rl_triad.results.results import Results
-from rl_triad.settings import checks
+from rl_triad.mdp import FiniteMDP
+from rl_triad.metrics import METRICS
+from rl_triad.results.records import COLUMNS, Experiment, Runs, Setting
 from rl_triad.settings.files import PathLike, read_arrays, replacing
-from rl_triad.settings.text import counted
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Request(BaseModel):
@@ -38,19 +37,29 @@ class Request(BaseModel):
     experiment: Experiment
     settings: list[Setting]
     seeds: list[int]
-    optima: dict[str, float]
+    optima: dict[str, float] = {}
+    """Format 1 worked these out as it ran."""
+    model: str | None = None
+    """The name of the stored model from which to work them out when they are wanted."""
+    limit: int | None = None
+    notes: list[str] = []
+    our_code: dict[str, str] = {}
+    """A digest of each piece of rl_triad that its runs reached."""
 
 
+@cache
 def versions() -> dict[str, str]:
     packages = ("rl_triad", "gymnasium", "numba", "numpy", "scipy")
-    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
+    from rl_triad.compiled.backend.machine import processor
+
+    found = {name: version(name) for name in packages}
+    return {"python": platform.python_version(), "processor": processor(), **found}
 
 
 class Store:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.notes: list[str] = []
-        self._versions: dict[str, str] = {}
 
     def requests(self) -> list[Request]:
         """The newest first."""
@@ -69,33 +78,32 @@ class Store:
                 )
         return sorted(found, key=lambda request: -request.time)
 
-    def check_fits(self, experiment: Experiment) -> None:
+    def check_fits(self, experiment: Experiment, keeps: bool) -> None:
+        """A folder holds one problem and budget, unless its learners are kept to be carried on."""
         for request in self.requests()[:1]:
             held = request.experiment
-            if held.model_copy(update={"digest": experiment.digest}) != experiment:
+            is_alike = (held.problem, held.unit) == (experiment.problem, experiment.unit)
+            if not (is_alike and (held.x == experiment.x or keeps)):
                 raise ValueError(
                     f"{self.folder} holds {held.problem} for {held.x[-1]:,} {held.unit}s at "
                     f"{len(held.x):,} points; put another problem or budget in another folder"
+                    + ', or carry on with keep="learners"'
+                    * (is_alike and (self.folder / "learners").exists())
                 )
 
-    def record(
-        self, experiment: Experiment, settings: list[Setting], seeds: Any, optima: dict[str, float]
-    ) -> None:
-        request = Request(
-            time=time.time_ns(),
-            experiment=experiment,
-            settings=settings,
-            seeds=seeds,
-            optima=optima,
-        )
-        name = _digest(request.model_dump_json(exclude={"time", "optima"}).encode())
+    def record(self, request: Request, model: FiniteMDP | None) -> None:
+        if model is not None:
+            request = request.model_copy(update={"model": request.experiment.digest})
+            if not (path := self.folder / "models" / f"{request.model}.npz").exists():
+                replace(model, features=None, initial=None, initial_q=None).save(path)
+        name = _digest(request.model_dump_json(exclude={"time"}).encode())
         with replacing(self.folder / "studies" / f"{name}.json") as file:
             file.write(request.model_dump_json().encode())
 
     def write(self, parts: list[Runs]) -> None:
-        self._versions = self._versions or versions()
         index = [[part.key, *part.curves.shape] for part in parts]
-        header = {"format": FORMAT, "versions": self._versions, "parts": index}
+        inputs = [dict(part.inputs) for part in parts]
+        header = {"format": FORMAT, "versions": versions(), "parts": index, "inputs": inputs}
         seeds = np.concatenate([part.seeds for part in parts])
         name = _digest(json.dumps(index).encode() + seeds.tobytes())
         with replacing(self.folder / "chunks" / f"{name}.npz") as file:
@@ -110,13 +118,13 @@ class Store:
     def read(
         self, settings: Collection[Setting], points: int, tidy: bool = False
     ) -> dict[str, list[Runs]]:
-        """The stored runs of these settings, by key. `tidy` sets damaged chunks aside."""
-        shapes = {setting.key: (points, len(setting.metrics)) for setting in settings}
+        """These settings' runs in any revision, by key. `tidy` sets damaged chunks aside."""
+        shapes = {_unrevised(setting.key): (points, len(setting.metrics)) for setting in settings}
         found = defaultdict(list)
         for path in sorted(self.folder.glob("chunks/*.npz")):
             try:
-                parts = [part for part in _read_chunk(path) if part.key in shapes]
-                if any(part.curves.shape[1:] != shapes[part.key] for part in parts):
+                parts = [part for part in _read_chunk(path) if _unrevised(part.key) in shapes]
+                if any(part.curves.shape[1:] != shapes[_unrevised(part.key)] for part in parts):
                     raise ValueError
             except FileNotFoundError:
                 continue
@@ -132,57 +140,17 @@ class Store:
         return found
 
 
-def load(folder: PathLike, earlier: int = 0) -> Results:
-    """All the runs in a results folder. Nothing that the folder names is imported or run.
-
-    Where an agent's code or the problem has changed, only runs of the latest version are given;
-    `earlier=n` shows the folder as it was n studies ago.
-    """
-    store = Store(folder)
-    requests = store.requests()[checks.checked("earlier", checks.whole(0), earlier) :]
-    if not requests:
-        inner = sorted(path.parent.name for path in store.folder.glob("*/studies"))
-        held = f"several problems; name one of its folders: {', '.join(inner)}"
-        fault = f"{folder} holds {held if inner else 'no results'}"
-        raise ValueError("; ".join([fault, *store.notes]))
-    newest = requests[0]
-    settings: dict[str, Setting] = {}
-    code: dict[str, str] = {}
-    wanted: dict[str, set[int]] = defaultdict(set)
-    outdated = set()
-    for request in requests:
-        for setting in request.settings:
-            is_current = request is newest or code.get(setting.agent, setting.code) == setting.code
-            if not is_current or request.experiment != newest.experiment:
-                outdated.add(setting.label)
-                continue
-            code.setdefault(setting.agent, setting.code)
-            if settings.get(setting.label, setting).metrics != setting.metrics:
-                label = f"{setting.label} [{', '.join(setting.metrics)}]"
-                setting = setting.model_copy(update={"label": label})
-            settings.setdefault(setting.label, setting)
-            wanted[setting.key].update(request.seeds)
-    if left_out := len(outdated - settings.keys()):
-        store.notes.append(
-            f"left out, as from older code or an older problem: {counted(left_out, 'setting')}; "
-            "earlier=1 goes back a study"
-        )
-    runs = store.read(settings.values(), len(newest.experiment.x))
-    results = Results(newest.experiment, list(settings.values()), runs, newest.optima, store.notes)
-    asked = sum(len(wanted[setting.key]) for setting in settings.values())
-    if (missing := asked - sum(map(len, results.seeds.values()))) > 0:
-        results.notes.append(
-            f"{missing:,} of {asked:,} runs are missing; run the study to finish it"
-        )
-    for note in results.notes:
-        warnings.warn(note, stacklevel=2)
-    return results
-
-
 def _sound(request: Request) -> Request:
     for setting in request.settings:
-        if not {setting.headline} <= set(setting.metrics) <= METRICS.keys():
+        if (
+            not {setting.headline}
+            <= set(setting.metrics)
+            <= METRICS.keys() | setting.own_metrics.keys()
+        ):
             raise ValueError("unknown metric")
+    names = [request.model or "", *(setting.key for setting in request.settings)]
+    if not all(re.fullmatch(r"(\w+(\.\d+)?(-\w+)?)?", name) for name in names):
+        raise ValueError("a name could lead out of the folder")
     if not request.experiment.x:
         raise ValueError("no checkpoints")
     return request
@@ -191,18 +159,27 @@ def _sound(request: Request) -> Request:
 def _read_chunk(path: Path) -> list[Runs]:
     header, arrays = read_arrays(path, "chunk", FORMAT)
     seeds, curves, outcomes = arrays["seeds"], arrays["curves"], arrays["outcomes"]
+    if header["format"] == 1 and outcomes.ndim == 2:  # It did not count the last two.
+        outcomes = np.pad(outcomes, ((0, 0), (0, 2)))
+    inputs = header.get("inputs") or [{}] * len(header["parts"])
     kinds = seeds.dtype.kind, curves.dtype.kind, outcomes.dtype.kind
-    if kinds != ("i", "f", "i") or outcomes.shape != (*seeds.shape, 4):
+    if kinds != ("i", "f", "i") or outcomes.shape != (*seeds.shape, len(COLUMNS)):
         raise ValueError("wrong arrays")
     parts, row, at = [], 0, 0
-    for key, count, points, metrics in header["parts"]:
+    for (key, count, points, metrics), read in zip(header["parts"], inputs, strict=True):
         rows, size = slice(row, row + count), count * points * metrics
         block = curves[at : at + size].reshape(count, points, metrics)
-        parts.append(Runs(str(key), seeds[rows], block, outcomes[rows]))
+        parts.append(
+            Runs(str(key), seeds[rows], block, outcomes[rows], dict(read), dict(header["versions"]))
+        )
         row, at = row + count, at + size
     if row != len(seeds):
         raise ValueError("wrong index")
     return parts
+
+
+def _unrevised(key: str) -> str:
+    return re.sub(r"\.\d+", "", key)
 
 
 def _digest(content: bytes) -> str:

@@ -1,43 +1,52 @@
 """`run`: do whichever of the runs that are asked for are not stored already."""
 
 import contextlib
-import os
 import re
 import time
 import warnings
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rl_triad.metrics.optima import model_for_optima, optima
 from rl_triad.problems import as_problem
 from rl_triad.results import Results
+from rl_triad.results.learners import Learners
 from rl_triad.results.records import Runs
-from rl_triad.results.store import Store
+from rl_triad.results.store import Request, Store
+from rl_triad.runner import resources
 from rl_triad.runner.backlog import Work
 from rl_triad.runner.cluster import run_on_cluster
 from rl_triad.runner.collector import Collector
 from rl_triad.runner.execution import prepare
+from rl_triad.runner.groups import Job
 from rl_triad.runner.local import run_locally
-from rl_triad.runner.optima import optima
-from rl_triad.runner.plan import DEFAULT_SEEDS, Group, Plan
+from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
+from rl_triad.runner.resuming import Audit
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 def run(
-    problem: Any,
-    agents: Any,
+    problem: object,
+    agents: object,
     *,
     episodes: int | None = None,
     steps: int | None = None,
-    seeds: Any = DEFAULT_SEEDS,
+    seeds: object = DEFAULT_SEEDS,
     points: int | None = None,
-    metrics: Any = None,
+    metrics: object = None,
+    keep: str | None = None,
+    masks: bool = True,
     out: PathLike | None = None,
     workers: int | None = None,
     shard: str | tuple[int, int] | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     progress: bool | None = None,
 ) -> Results:
     """Run every agent on `problem` for every seed, and keep each run's curves.
@@ -45,9 +54,12 @@ def run(
     `agents` is an agent, agent text, a list of those, or a dictionary from labels to them. `seeds`
     is a count or a collection. With `out`, runs are stored there as they finish, and those already
     there are not run again. `shard="i/n"` does one n-th of the work; `scheduler` is the address or
-    `Client` of a dask cluster.
+    `Client` of a dask cluster. `metrics` are names, functions of the learner and `Evaluation`s.
+    `keep="learners"` keeps each run's learner and, with `out`, lets a run carry on from it.
     """
-    plan = Plan(as_problem(problem), agents, episodes, steps, seeds, points, metrics)
+    plan = Plan(
+        as_problem(problem), agents, episodes, steps, seeds, points, metrics, keep=keep, masks=masks
+    )
     return Session(plan, out, workers, shard).run(scheduler, progress)
 
 
@@ -64,34 +76,77 @@ class Estimate(NamedTuple):
 class Session:
     """A plan, with where to store it and the share of it that is left to do here."""
 
-    def __init__(self, plan: Plan, out: PathLike | None, workers: int | None, shard: Any) -> None:
+    def __init__(
+        self, plan: Plan, out: PathLike | None, workers: int | None, shard: object
+    ) -> None:
         self.plan = plan
         workers = checks.checked("workers", checks.optional(checks.whole(1, 4096)), workers)
-        self.workers = workers or _cores()
+        self.workers = workers or resources.cores()
         self.shard, self.shards = _check_shard(shard)
         plan.check_memory(1 / self.shards)
         self.store = None if out is None else Store(out)
         self.stored: dict[str, list[Runs]] = {}
+        folder = self.store.folder if self.store else None
+        self.kept = Learners(folder, plan.problem)
+        parallel = min(self.workers, plan.runs)
+        threads = max(1, resources.cores() // parallel) if parallel > 1 else None
+        self.job = Job(plan.problem, plan.experiment, plan.keeps, folder, threads=threads)
         if self.store:
-            self.store.check_fits(plan.experiment)
-            self.stored = self.store.read(plan.settings, len(plan.experiment.x), tidy=True)
+            self._resume(self.store)
         self.work = self._missing()
         self.runs_to_do = sum(len(item.seeds) * len(item.group.agents) for item in self.work)
         if self.store:
             plan.check_disk(self.store.folder, self.runs_to_do / max(1, plan.runs))
 
-    def run(self, scheduler: Any = None, progress: bool | None = None) -> Results:
+    def _resume(self, store: Store) -> None:
+        plan = self.plan
+        store.check_fits(plan.experiment, plan.keeps)
+        plan.identify()
+        is_all_ours = plan.is_all_ours
+        self.job = replace(self.job, experiment=plan.experiment, watches=not is_all_ours)
+        stored = store.read(plan.settings, len(plan.experiment.x), tidy=True)
+        audit = Audit(self.job, stored, self.kept, is_all_ours)
+        plan.groups = list(map(audit.current, plan.groups))
+        self.stored = {s.key: stored[s.key] for s in plan.settings if s.key in stored}
+        store.notes += audit.notes
+        if plan.keeps:
+            self.stored = {
+                key: [
+                    part.only(np.array([self.kept.has(key, seed) for seed in part.seeds]))
+                    for part in parts
+                ]
+                for key, parts in self.stored.items()
+            }
+            for held in (request.experiment.x for request in store.requests()[:1]):
+                if not {mark for mark in plan.experiment.x if mark <= held[-1]} <= set(held):
+                    message = (
+                        f"kept runs were measured every {held[0]:,} {plan.experiment.unit}s, "
+                        "which misses these checkpoints, so they start again; choose points to fit"
+                    )
+                    warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+    def run(self, scheduler: "str | Client | None" = None, progress: bool | None = None) -> Results:
         plan, store, seeds = self.plan, self.store, self.plan.seeds
-        best: Any = partial(optima, plan.problem)
-        if store and plan.settings:
-            best = best()
-            store.record(plan.experiment, plan.settings, seeds.tolist(), best)
-        collector = Collector(store, self.runs_to_do, plan.problem.name, progress)
+        settings, about = plan.settings, plan.notes
+        if store and settings:
+            request = Request(
+                time=time.time_ns(),
+                experiment=plan.experiment,
+                settings=settings,
+                seeds=seeds.tolist(),
+                limit=plan.problem.limit,
+                notes=about,
+                our_code=plan.our_code,
+            )
+            store.record(request, model_for_optima(plan.problem))
+        collector = Collector(
+            store, self.kept, plan.inputs, self.runs_to_do, plan.problem.name, progress
+        )
         with contextlib.closing(collector):
             if scheduler is None:
-                run_locally(plan, self.work, self.workers, collector)
+                run_locally(self.job, self.work, self.workers, collector)
             else:
-                run_on_cluster(plan, self.work, scheduler, collector)
+                run_on_cluster(self.job, self.work, scheduler, collector)
 
         runs = collector.runs
         for key, parts in self.stored.items():
@@ -99,14 +154,19 @@ class Session:
             runs[key] += [part for part in wanted if len(part.seeds)]
         failures = plan.failures | collector.failures
         # The seeds that happened not to fail would be a biased sample.
-        sound = [setting for setting in plan.settings if setting.label not in failures]
+        sound = [setting for setting in settings if setting.label not in failures]
         if not sound:
             label, message = next(iter(failures.items()))
             raise ValueError(f"{label}: {message}")
         notes = list(dict.fromkeys(store.notes)) if store else []
         for message in notes + [f"{label} failed: {why}" for label, why in failures.items()]:
             warnings.warn(message, stacklevel=3)
-        return Results(plan.experiment, sound, runs, best, notes, failures)
+        for group in plan.groups:
+            self.kept.agents |= {
+                s.key: agent for s, agent in zip(group.settings, group.agents, strict=True)
+            }
+        best, kept = partial(optima, plan.problem), self.kept if plan.keeps else None
+        return Results(plan.experiment, sound, runs, best, notes + about, failures, kept)
 
     def estimate(self) -> Estimate:
         """From a moment's running of a few of the settings. Nothing is stored."""
@@ -128,7 +188,7 @@ class Session:
                 raise Enough
 
         reports: list[tuple[float, float]] = []
-        execution = prepare(self.plan.problem, self.plan.experiment, work.group)
+        execution = prepare(replace(self.job, keeps=False, folder=None), work.group)
         with contextlib.suppress(Enough):
             execution.run(work.seeds[:100], report)
         # The first report comes after any compiling.
@@ -148,17 +208,13 @@ class Session:
                 alike.setdefault(missing.tobytes(), []).append(k)
             for missing_bytes, members in alike.items():
                 if missing_bytes:
-                    agents = tuple(group.agents[k] for k in members)
-                    part = Group(agents, tuple(group.settings[k] for k in members), group.family)
-                    work.append(Work(part, np.frombuffer(missing_bytes, np.int64).copy()))
+                    work.append(
+                        Work(group.only(members), np.frombuffer(missing_bytes, np.int64).copy())
+                    )
         return work
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _check_shard(shard: Any) -> tuple[int, int]:
+def _check_shard(shard: object) -> tuple[int, int]:
     """Shard n of n is shard 0, so job arrays may count from either 0 or 1."""
     if shard is None:
         return 0, 1

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from rl_triad.compiled import Ints
-from rl_triad.runner.plan import Group
+from rl_triad.runner.groups import Group
 
 BATCH_BYTES = 16 * 10**6
 
@@ -21,6 +21,7 @@ class Backlog:
     def __init__(self, work: list[Work], points: int, batch_seconds: float) -> None:
         self.points, self.batch_seconds = points, batch_seconds
         self.left = sum(len(item.seeds) for item in work)
+        self.first = work[0]
         self._untouched = deque(work)
         self._begun: list[Work] = []
         self._seconds_each: float | None = None

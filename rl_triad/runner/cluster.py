@@ -6,14 +6,16 @@ import contextlib
 import platform
 import threading
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rl_triad.compiled import Ints
+from rl_triad.results.learners import Learners
 from rl_triad.results.records import Runs
 from rl_triad.runner import remote
 from rl_triad.runner.backlog import Backlog, Work
 from rl_triad.runner.collector import Collector
-from rl_triad.runner.plan import Plan
+from rl_triad.runner.groups import Job
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -22,7 +24,7 @@ BATCH_SECONDS = 1.0
 
 
 def run_on_cluster(
-    plan: Plan, work: list[Work], scheduler: str | Client, collector: Collector
+    job: Job, work: list[Work], scheduler: str | Client, collector: Collector
 ) -> None:
     """`scheduler` is an address, or a `Client` that is left open."""
     try:
@@ -36,8 +38,8 @@ def run_on_cluster(
             client = distributed.Client(scheduler, timeout=10, set_as_default=False)
             cleanup.enter_context(client)
         # As a task's result, unlike scattered data, this is made again if its worker is lost.
-        context = client.submit(bytes, remote.pack(plan), pure=False)
-        backlog = Backlog(work, len(plan.experiment.x), BATCH_SECONDS)
+        context = client.submit(bytes, remote.pack(replace(job, folder=None)), pure=False)
+        backlog = Backlog(work, len(job.experiment.x), BATCH_SECONDS)
         running: dict[Future, tuple[Work, int]] = {}
         some_done = threading.Event()
         cleanup.callback(lambda: client.cancel(list(running)))
@@ -51,7 +53,9 @@ def run_on_cluster(
             while len(running) < 2 * threads and (batch := backlog.take(threads, None)):
                 item, seeds = batch
                 group = remote.pack_group(item.group)
-                future = client.submit(_execute, python, context, group, seeds, pure=False)
+                future = client.submit(
+                    _execute, python, context, group, seeds, _starts(job, item, seeds), pure=False
+                )
                 future.add_done_callback(lambda _: some_done.set())
                 running[future] = item, len(seeds)
             some_done.wait(0.2)
@@ -69,15 +73,24 @@ def run_on_cluster(
             collector.tick()
 
 
+def _starts(job: Job, work: Work, seeds: Ints) -> dict[int, list[bytes]]:
+    """The kept learners that these runs might carry on from, as workers cannot see them."""
+    kept, lineage = Learners(job.folder, job.problem), work.group.settings[0].lineage
+    wanted = seeds.tolist() if job.keeps else []
+    return {seed: [path.read_bytes() for path in kept.of_lineage(lineage, seed)] for seed in wanted}
+
+
 def _python() -> str:
     return ".".join(platform.python_version_tuple()[:2])
 
 
-def _execute(python: str, context: bytes, group: bytes, seeds: Ints) -> tuple[list[Runs], float]:
+def _execute(
+    python: str, context: bytes, group: bytes, seeds: Ints, starts: dict[int, list[bytes]]
+) -> tuple[list[Runs], float]:
     """Code travels as bytecode, which another minor version must not even unpickle."""
     if python != _python():
         raise ValueError(
             f"a dask worker has Python {_python()}, but the study was started with {python}; "
             "use the same minor version everywhere"
         )
-    return remote.execute(context, group, seeds)
+    return remote.execute(context, group, seeds, starts)

@@ -3,31 +3,49 @@
 import sys
 import time
 from collections import defaultdict
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
+from rl_triad.results.learners import Learners
 from rl_triad.results.records import Runs
 from rl_triad.results.store import Store
-from rl_triad.runner.plan import Group
+from rl_triad.runner.groups import Group
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 CHUNK_SECONDS = 0.5
 CHUNK_BYTES = 32 * 10**6
 
 
 class Collector:
-    def __init__(self, store: Store | None, total: int, title: str, progress: bool | None) -> None:
-        self.store = store
+    def __init__(
+        self,
+        store: Store | None,
+        kept: Learners,
+        inputs: Mapping[str, str],
+        total: int,
+        title: str,
+        progress: bool | None,
+    ) -> None:
+        self.store, self.kept = store, kept
+        self.inputs = dict(inputs)
+        """The files that were read in planning, which a run may then have found in a cache."""
         self.runs: dict[str, list[Runs]] = defaultdict(list)
         self.failures: dict[str, str] = {}
         self.done = 0
         self._total, self._title = total, title
         self._shows_progress = sys.stderr.isatty() if progress is None else progress
-        self._bar: Any = None
+        self._bar: Progress | None = None
         self._unwritten: list[Runs] = []
         self._unwritten_bytes = 0
         self._began = self._written = time.monotonic()
 
     def add(self, parts: list[Runs]) -> None:
         for part in parts:
+            for seed, content in part.learners.items():
+                self.kept.put(part.key, seed, content)
+            part = part._replace(learners={}, inputs={**self.inputs, **part.inputs})
             self.runs[part.key].append(part)
             self.done += len(part.seeds)
             if self.store:
@@ -65,7 +83,7 @@ class Collector:
             ) from None
         self._written = time.monotonic()
 
-    def _start_bar(self) -> Any:
+    def _start_bar(self) -> "Progress":
         from rich import progress
         from rich.console import Console
 

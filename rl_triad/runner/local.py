@@ -8,14 +8,15 @@ import threading
 import time
 from typing import Any
 
-from rl_triad.agents.plain import PlainAgent
 from rl_triad.compiled import Ints
+from rl_triad.learning.plain import PlainAgent
 from rl_triad.problems.plugins import describe_failure
+from rl_triad.results.records import Runs
 from rl_triad.runner import remote
 from rl_triad.runner.backlog import Backlog, Work
 from rl_triad.runner.collector import Collector
 from rl_triad.runner.execution import Execution, prepare, timed
-from rl_triad.runner.plan import Plan
+from rl_triad.runner.groups import Job
 
 BATCH_SECONDS = 0.3
 HEAD_START = 0.002
@@ -28,25 +29,27 @@ class _Stopped(BaseException):
     pass
 
 
-def run_locally(plan: Plan, work: list[Work], workers: int, collector: Collector) -> None:
+def run_locally(job: Job, work: list[Work], workers: int, collector: Collector) -> None:
     def in_python(item: Work) -> bool:
-        return plan.problem.model is None or isinstance(item.group.agents[0], PlainAgent)
+        is_plain = isinstance(item.group.agents[0], PlainAgent)
+        return job.problem.model is None or is_plain
 
     for needs_processes in (False, True):
         if chosen := [item for item in work if in_python(item) == needs_processes]:
-            backlog = Backlog(chosen, len(plan.experiment.x), BATCH_SECONDS)
-            _Crew(plan, backlog, min(workers, backlog.left), needs_processes).run(collector)
+            backlog = Backlog(chosen, len(job.experiment.x), BATCH_SECONDS)
+            _Workers(job, backlog, min(workers, backlog.left), needs_processes).run(collector)
 
 
-class _Crew:
+class _Workers:
     """Threads that empty a backlog. If runs hold the GIL, all but one hand theirs to a process."""
 
-    def __init__(self, plan: Plan, backlog: Backlog, size: int, needs_processes: bool) -> None:
-        self.plan, self.backlog, self.size = plan, backlog, size
+    def __init__(self, job: Job, backlog: Backlog, size: int, needs_processes: bool) -> None:
+        self.job, self.backlog, self.size = job, backlog, size
         self.needs_processes = needs_processes
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.stop, self.is_set_up = threading.Event(), threading.Event()
         self.under_way = [0.0] * size
+        self.sample = backlog.first.group
 
     def run(self, collector: Collector) -> None:
         threads = [
@@ -106,7 +109,7 @@ class _Crew:
                     parts, seconds = helper.run(work, seeds)
                 else:
                     if execution is None or work is not last:
-                        execution = prepare(self.plan.problem, self.plan.experiment, work.group)
+                        execution = prepare(self.job, work.group)
                         self.is_set_up.set()
                     parts, seconds = timed(execution, seeds, report)
                 self.backlog.finished(work, len(seeds), seconds)
@@ -120,30 +123,33 @@ class _Crew:
 class _Process:
     """A process of one thread's own, so that its death costs one batch."""
 
-    def __init__(self, crew: _Crew) -> None:
-        self.crew = crew
+    def __init__(self, workers: _Workers) -> None:
+        self.workers = workers
         self.pool: Any = None
 
     def start(self) -> bool:
         """Start once the work left looks worth it. Returns whether there is any left by then."""
-        crew, began = self.crew, time.monotonic()
-        while crew.backlog.left:
-            left = crew.backlog.seconds_left() or (time.monotonic() - began) * crew.backlog.left
+        workers, began = self.workers, time.monotonic()
+        while workers.backlog.left:
+            left = (
+                workers.backlog.seconds_left() or (time.monotonic() - began) * workers.backlog.left
+            )
             if left > WORTH_PROCESSES:
                 break
-            if crew.stop.wait(0.005):
+            if workers.stop.wait(0.005):
                 raise _Stopped
         else:
             return False
         try:
-            self.context = remote.pack(crew.plan)
+            self.context = remote.pack(workers.job)
             self._open()
-            self._wait(self.pool.submit(remote.warm_up, self.context), only_if_needed=True)
+            first = remote.pack_group(workers.sample)
+            self._wait(self.pool.submit(remote.warm_up, self.context, first), only_if_needed=True)
         except Exception:  # What cannot be sent to a process still runs in this one.
             return False
         return True
 
-    def run(self, work: Work, seeds: Ints) -> Any:
+    def run(self, work: Work, seeds: Ints) -> tuple[list[Runs], float]:
         task = remote.execute, self.context, remote.pack_group(work.group), seeds
         try:
             return self._wait(self.pool.submit(*task))
@@ -165,6 +171,6 @@ class _Process:
 
     def _wait(self, future: Any, only_if_needed: bool = False) -> Any:
         while not concurrent.futures.wait([future], timeout=0.02).done:
-            if self.crew.stop.is_set() or (only_if_needed and not self.crew.backlog.left):
+            if self.workers.stop.is_set() or (only_if_needed and not self.workers.backlog.left):
                 raise _Stopped
         return future.result()

@@ -1,32 +1,35 @@
 """From what the user asked for to checked settings, in groups that can run together."""
 
-import hashlib
-import os
+import contextlib
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
-from rl_triad.agents.assignment import Assignment
-from rl_triad.agents.base import Agent
-from rl_triad.agents.loop import TALLIES, episode_cap
-from rl_triad.agents.parts import Parts
-from rl_triad.agents.plain import PlainAgent
-from rl_triad.agents.registry import as_agents
-from rl_triad.compiled import LANES, Ints, fingerprint
-from rl_triad.compiled.kernels import is_ours
+from rl_triad.agents import parse
+from rl_triad.compiled import LANES, Ints, kernels_under
+from rl_triad.identity import fingerprint, is_ours, reach
+from rl_triad.identity.inputs import watching
+from rl_triad.learning.loop import episode_cap
+from rl_triad.learning.naming import AnyAgent
+from rl_triad.learning.plain import PlainAgent
+from rl_triad.learning.plain_metrics import plain_defaults, plain_gauge
+from rl_triad.learning.training import isolated
+from rl_triad.metrics import METRICS, TALLIES, Metric, default_metrics
+from rl_triad.metrics.catalog import tally_of
 from rl_triad.problems import Problem
 from rl_triad.problems.plugins import describe_failure
-from rl_triad.results.records import METRICS, Experiment, Setting
-from rl_triad.runner.metrics import Meter, tallies
-from rl_triad.runner.plain_metrics import plain_metrics
+from rl_triad.results.records import Experiment, Setting
+from rl_triad.rules.builder import build, fits_lanes
+from rl_triad.rules.setup import Setup
+from rl_triad.runner import identification, resources
+from rl_triad.runner.asked_metrics import check_metrics
+from rl_triad.runner.groups import Group
 from rl_triad.settings import checks
-from rl_triad.settings.names import lookup
+from rl_triad.settings.base import exactly
 from rl_triad.settings.notation import write
 
 DEFAULT_SEEDS = 100
@@ -35,41 +38,94 @@ BYTES_PER_RUN = 100
 """Besides its curves."""
 
 
-@dataclass(frozen=True, eq=False)
-class Group:
-    """One setting, or up to `LANES` that see the same experience."""
+_NOT_IN_LANES = ("gamma", "initial")
 
-    agents: tuple[Any, ...]
-    settings: tuple[Setting, ...]
-    family: str
-    """The same for settings that differ only in numbers such as the step size."""
+
+class _Family(NamedTuple):
+    """What settings that differ only in plain numbers have in common."""
+
+    metrics: tuple[Metric, ...]
+    """With the one to show first."""
+    is_fused: bool
+    in_lanes: bool
+    classes: set[type]
 
 
 class Plan:
     def __init__(
         self,
         problem: Problem,
-        agents: Any,
-        episodes: int | None,
-        steps: int | None,
-        seeds: Any,
-        points: int | None,
-        metrics: Any,
+        agents: object,
+        episodes: object,
+        steps: object,
+        seeds: object,
+        points: object,
+        metrics: object,
         folder: Path = Path(),
+        keep: object = None,
+        masks: object = True,
     ) -> None:
-        self.problem = problem
+        self.problem = (
+            problem if checks.checked("masks", checks.switch, masks) else problem.unmasked()
+        )
+        self.keeps = bool(checks.checked("keep", checks.optional(checks.one_of("learners")), keep))
         self.experiment = _experiment(problem, episodes, steps, points)
         self._seeds = _check_seeds(seeds)
-        self._asked = _check_metrics(problem, metrics)
-        self._context = fingerprint(
-            self.experiment.digest, self.experiment.unit, np.array(self.experiment.x)
-        )
-        self._codes: dict[type, str] = {}
-        self._families: dict[Any, tuple[list[str], bool]] = {}
+        self._asked = check_metrics(problem, metrics, folder)
+        self._families: dict[str, _Family] = {}
         self.failures: dict[str, str] = {}
-        self.settings: list[Setting] = []
         self.groups: list[Group] = []
+        self.our_code: dict[str, str] = {}
+        self.unread: list[tuple[object, ...]] = []
         self._add_all(_labelled(agents, folder))
+
+    @property
+    def settings(self) -> list[Setting]:
+        by_label = {setting.label: setting for group in self.groups for setting in group.settings}
+        return [by_label[label] for label in self._labels if label in by_label]
+
+    @property
+    def notes(self) -> list[str]:
+        parts = ", ".join("/".join(map(str, path)) for path in self.unread)
+        unread = (
+            f"built-in agents do not see the part of the observation that is no number: {parts}"
+        )
+        return [*self.problem.notes, *[unread] * bool(parts)]
+
+    @property
+    def is_all_ours(self) -> bool:
+        """Whether no code but ours takes part, so that keys tell all there is to know."""
+        everything = [(group.agents, group.metrics) for group in self.groups]
+        is_plain = any(isinstance(group.agents[0], PlainAgent) for group in self.groups)
+        if is_plain or self.problem.model is None:
+            return False
+        return not reach(everything, self.problem.model, passing=is_ours).definitions
+
+    def identify(self) -> None:
+        """Give each setting a key that stands for its work in any process, to store it by."""
+        self.experiment = self.experiment.model_copy(update={"digest": self.problem.digest})
+        budget = fingerprint(self.experiment.x)[:8]
+        shared: dict[str, tuple[str, str]] = {}
+        for number, group in enumerate(self.groups):
+            if group.family not in shared:
+                pieces = identification.our_code(
+                    self._families[group.family].classes, group.metrics
+                )
+                self.our_code |= {k: v for k, v in pieces.items() if k.startswith("rl_triad.")}
+                context = fingerprint(
+                    self.problem.digest, self.experiment.unit, sorted(pieces.values())
+                )
+                shared[group.family] = context, identification.code_of(group.agents[0])
+            context, code = shared[group.family]
+            settings = []
+            for agent, setting in zip(group.agents, group.settings, strict=True):
+                lineage = fingerprint(
+                    context, code, identification.content_of(agent), setting.metrics
+                )
+                settings.append(
+                    setting.model_copy(update={"code": code, "key": f"{lineage}-{budget}"})
+                )
+            self.groups[number] = replace(group, settings=tuple(settings))
 
     @property
     def seeds(self) -> Ints:
@@ -77,7 +133,7 @@ class Plan:
 
     @property
     def runs(self) -> int:
-        return len(self._seeds) * len(self.settings)
+        return len(self._seeds) * sum(len(group.agents) for group in self.groups)
 
     @property
     def size(self) -> int:
@@ -86,11 +142,8 @@ class Plan:
         return 8 * numbers * len(self._seeds) + BYTES_PER_RUN * self.runs
 
     def check_memory(self, share: float) -> None:
-        if not hasattr(os, "sysconf"):
-            return
         # Half is left for reading the results, which copies one metric at a time.
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
-        self._check_room(self.size * share, memory, "half of this machine's memory")
+        self._check_room(self.size * share, resources.memory() / 2, "half of this machine's memory")
 
     def check_disk(self, out: Path, share: float) -> None:
         existing = next(path for path in (out.resolve(), *out.resolve().parents) if path.exists())
@@ -103,98 +156,106 @@ class Plan:
                 f"{room / 1e9:,.1f} GB; ask for fewer points, metrics, seeds or settings"
             )
 
-    def _add_all(self, agents: dict[str, Any]) -> None:
-        open_groups: dict[str, list[tuple[Any, Setting]]] = {}
+    def _add_all(self, agents: dict[str, AnyAgent]) -> None:
+        self._labels = list(agents)
+        open_groups: dict[str, list[tuple[AnyAgent, Setting]]] = {}
         members = []
-        for label, agent in agents.items():
-            try:
-                family, metrics, in_lanes = self._examine(agent)
-            except Exception as error:
-                if isinstance(agent, Agent) and is_ours(type(agent)):
-                    raise ValueError(f"{label}: {error}") from None
-                self.failures[label] = describe_failure(error)
-                continue
-            setting = self._setting(label, agent, metrics)
-            self.settings.append(setting)
-            if len(open_groups.get(family, ())) in (0, LANES) or not in_lanes:
-                open_groups[family] = []
-                members.append((open_groups[family], family))
-            open_groups[family].append((agent, setting))
+        with watching(not self._is_built_in(agents.values())) as self.inputs:
+            for number, (label, agent) in enumerate(agents.items()):
+                family = _family(agent)
+                try:
+                    if family not in self._families:
+                        self._families[family] = self._examine(agent)
+                except Exception as error:
+                    if self._is_built_in([agent]):
+                        raise ValueError(f"{label}: {error}") from None
+                    self.failures[label] = describe_failure(error)
+                    continue
+                found = self._families[family]
+                if len(open_groups.get(family, ())) in (0, LANES) or not found.in_lanes:
+                    open_groups[family] = []
+                    members.append((open_groups[family], family))
+                open_groups[family].append((agent, _setting(label, agent, found.metrics, number)))
         for group, family in members:
-            alike, settings = zip(*group, strict=True)
-            self.groups.append(Group(alike, settings, family))
-
-    def _examine(self, agent: Any) -> tuple[str, list[str], bool]:
-        """The agent's family, its metrics, and whether it runs in lanes. Mistakes surface here."""
-        if isinstance(agent, PlainAgent):
-            return "", plain_metrics(agent, self.problem, self._asked), False
-        # Settings that differ only in a plain number are alike in all that is checked here.
-        numbers = {"alpha", "epsilon", *agent.lane_settings}
-        fields = vars(agent).items()
-        kinds = [
-            bool(v) if k in numbers and type(v) is float else write(v, fingerprint)
-            for k, v in fields
-        ]
-        family = repr((id(type(agent)), kinds, self._asked))
-        if family not in self._families:
-            problem = self.problem.for_seed(self._seeds[0])
-            in_lanes = Parts(agent, problem).fits_lanes and problem.model is not None
-            meter = Meter(Assignment(agent, problem))
-            metrics = self._asked or meter.defaults()
-            for metric in set(metrics) - set(TALLIES):
-                meter.gauge(metric)
-            in_lanes &= (
-                bool(agent.lane_settings)
-                and is_ours(type(agent))
-                and "largest_value" not in metrics
+            (alike, settings), found = zip(*group, strict=True), self._families[family]
+            self.groups.append(
+                Group(alike, settings, _as_stored(found.metrics), family, found.is_fused)
             )
-            self._families[family] = metrics, in_lanes
-        return family, *self._families[family]
 
-    def _setting(self, label: str, agent: Any, metrics: list[str]) -> Setting:
-        call = agent.as_call()
-        if call.target not in self._codes:
-            own = None if is_ours(call.target) else call.target
-            self._codes[call.target] = fingerprint(code_digest(), own)
-        code = self._codes[call.target]
-        is_plain = isinstance(agent, PlainAgent)
-        content = fingerprint(agent.source, agent.settings) if is_plain else _content(agent)
-        # The runner's log holds tallies and then snapshots, so stored curves do too.
-        stored = [m for m in TALLIES if m in metrics] + [m for m in metrics if m not in TALLIES]
-        identity = self._context, code, call.target.__qualname__, content, stored
-        return Setting(
-            label=label,
-            agent=call.target.__name__,
-            values={name: _plain(value) for name, value in call.kwargs.items()},
-            metrics=stored,
-            headline=metrics[0],
-            code=code,
-            key=hashlib.sha256(repr(identity).encode()).hexdigest()[:24],
-        )
+    def _is_built_in(self, agents: Iterable[AnyAgent]) -> bool:
+        """Whether a mistake can only be in a setting, and not in someone's code."""
+        values = (value for agent in agents for value in (type(agent), *vars(agent).values()))
+        return all(is_ours(v) and v is not PlainAgent for v in values if callable(v))
 
-
-@cache
-def code_digest() -> str:
-    """Of all our code that a run's numbers can depend on."""
-    package = Path(__file__).parents[1]
-    files = sorted(package.rglob("*.py"))
-    relevant = [f for f in files if f.parent.name not in ("cli", "gallery", "plots", "results")]
-    return fingerprint([file.read_text(encoding="utf-8") for file in relevant])
-
-
-def _content(agent: Agent) -> str:
-    return write(tuple(vars(agent).values()), fingerprint)
+    def _examine(self, agent: AnyAgent) -> _Family:
+        """Mistakes surface here."""
+        problem, seed = self.problem.for_seed(self._seeds[0]), self._seeds[0]
+        if isinstance(agent, PlainAgent):
+            lasting = reach(
+                agent.source if isinstance(agent.source, type) else type(agent.source)
+            ).generators
+            with isolated(seed, lasting), contextlib.closing(problem.make_env()) as env:
+                learner = agent.start(env, seed)
+            metrics = self._asked or tuple(
+                METRICS[name] for name in plain_defaults(learner, problem)
+            )
+            gauges = [plain_gauge(metric, learner, problem) for metric in metrics]
+            return _Family(metrics, False, False, {type(gauge) for gauge in gauges if gauge})
+        setup = Setup(agent, problem)
+        actor = build(setup).actor
+        metrics = self._asked or tuple(METRICS[name] for name in default_metrics(setup))
+        gauges = [
+            metric.gauge(setup, actor) for metric in metrics if tally_of(metric, problem) is None
+        ]
+        is_fused = problem.model is not None and all(gauges) and not self.keeps
+        parts = [part for root in (actor, *filter(None, gauges)) for part in kernels_under(root)]
+        in_lanes = is_fused and setup.behavior is not None and fits_lanes(parts)
+        chosen = setup.features, setup.optimizer, setup.alpha, setup.epsilon, setup.temperature
+        classes = {type(part) for part in (*parts, *chosen) if not isinstance(part, float | None)}
+        self.unread = getattr(setup.problem.observations, "unread", [])
+        return _Family(metrics, is_fused, in_lanes, classes)
 
 
-def _plain(value: Any) -> Any:
+def _family(agent: AnyAgent) -> str:
+    if isinstance(agent, PlainAgent):
+        return repr((id(agent.source), exactly(tuple(agent.settings.items()))))
+    kinds = [
+        bool(value) if type(value) is float and name not in _NOT_IN_LANES else exactly(value)
+        for name, value in vars(agent).items()
+    ]
+    return repr((id(type(agent)), kinds))
+
+
+def _as_stored(metrics: tuple[Metric, ...]) -> tuple[Metric, ...]:
+    """The loop's log holds its tallies and then the rest, so stored curves do too."""
+    return tuple(
+        sorted(metrics, key=lambda m: TALLIES.index(m.name) if m.name in TALLIES else len(TALLIES))
+    )
+
+
+def _setting(label: str, agent: AnyAgent, metrics: tuple[Metric, ...], number: int) -> Setting:
+    call = agent.as_call()
+    return Setting(
+        label=label,
+        agent=getattr(call.target, "__name__", call.target),
+        values={name: _plain(value) for name, value in call.kwargs.items()},
+        metrics=[metric.name for metric in _as_stored(metrics)],
+        own_metrics={m.name: m.about for m in metrics if m.name not in METRICS},
+        headline=metrics[0].name,
+        code="",
+        key=str(number),
+    )
+
+
+def _plain(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     return value if value is None or isinstance(value, str | int | float) else write(value)
 
 
-def _labelled(agents: Any, folder: Path) -> dict[str, Any]:
-    labelled: dict[str, Any] = {}
+def _labelled(agents: object, folder: Path) -> dict[str, AnyAgent]:
+    labelled: dict[str, AnyAgent] = {}
     for name, source in agents.items() if isinstance(agents, Mapping) else [(None, agents)]:
-        found = as_agents(source, folder)
+        found = parse(source, folder)
         for agent in found:
             text = write(agent).removesuffix("()")
             label = text if name is None else str(name) if len(found) == 1 else f"{name}: {text}"
@@ -208,7 +269,7 @@ def _labelled(agents: Any, folder: Path) -> dict[str, Any]:
     return labelled
 
 
-def _experiment(problem: Problem, episodes: Any, steps: Any, points: Any) -> Experiment:
+def _experiment(problem: Problem, episodes: object, steps: object, points: object) -> Experiment:
     if (episodes is None) == (steps is None):
         raise ValueError("give either episodes or steps")
     unit, amount = ("step", steps) if episodes is None else ("episode", episodes)
@@ -217,13 +278,11 @@ def _experiment(problem: Problem, episodes: Any, steps: Any, points: Any) -> Exp
     if points is None:
         points = amount if unit == "episode" and amount <= 1000 else 200
     points = min(amount, checks.checked("points", checks.whole(1, MAX_POINTS), points))
-    # Someone else's environment may behave differently in another release of Gymnasium.
-    digest = fingerprint(problem.digest, problem.model is None and gym.__version__)
     x = [amount * k // points for k in range(1, points + 1)]
-    return Experiment(problem=problem.name, digest=digest, unit=unit, x=x)
+    return Experiment(problem=problem.name, digest="", unit=unit, x=x)
 
 
-def _check_seeds(seeds: Any) -> Any:
+def _check_seeds(seeds: object) -> Sequence[int]:
     if (
         isinstance(seeds, range)
         and len(seeds)
@@ -237,15 +296,3 @@ def _check_seeds(seeds: Any) -> Any:
     if not chosen:
         raise ValueError("give at least one seed")
     return chosen
-
-
-def _check_metrics(problem: Problem, metrics: Any) -> list[str]:
-    names = metrics.split(",") if isinstance(metrics, str) else () if metrics is None else metrics
-    if not isinstance(names, list | tuple | set):
-        raise ValueError(f"metrics must be a list of names, not {metrics!r:.60}")
-    asked = list(dict.fromkeys(lookup(name, METRICS, "metric") for name in names))
-    for metric in set(asked) & set(TALLIES) - set(tallies(problem)):
-        raise ValueError(
-            f"{metric} is per episode, and those of {problem.name} never end; try reward"
-        )
-    return asked

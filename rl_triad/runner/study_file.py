@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rl_triad.agents.registry import find_agent
 from rl_triad.problems import as_problem
+from rl_triad.problems.plugins import is_plugin
 from rl_triad.results import Results
 from rl_triad.runner.api import Session
 from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
@@ -15,7 +15,7 @@ from rl_triad.settings.notation import Call, parse_value
 FORMAT = 1
 
 _BUDGET = ("episodes", "steps")
-_PER_PROBLEM = ("agents", *_BUDGET, "seeds", "points", "metrics")
+_PER_PROBLEM = ("agents", *_BUDGET, "seeds", "points", "metrics", "keep", "masks")
 _KEYS = ("format", "title", "problem", "problems", "out", *_PER_PROBLEM)
 
 
@@ -31,10 +31,10 @@ def run_study(
     *,
     out: PathLike | None = None,
     workers: int | None = None,
-    shard: Any = None,
+    shard: object = None,
     scheduler: Any = None,
     progress: bool | None = None,
-    **changes: Any,
+    **changes: object,
 ) -> dict[str, Results]:
     """Run a study file, and return its results by problem. `changes` beat the file's keys.
 
@@ -45,7 +45,11 @@ def run_study(
 
 
 def read_study(
-    path: PathLike, out: PathLike | None, workers: int | None, shard: Any, changes: dict[str, Any]
+    path: PathLike,
+    out: PathLike | None,
+    workers: int | None,
+    shard: object,
+    changes: dict[str, Any],
 ) -> list[Session]:
     text, folder = read_text(path, 10**7), Path(path).parent
     try:
@@ -65,11 +69,11 @@ def read_study(
     return [Session(plan, to, workers, shard) for plan, to in zip(plans, folders, strict=True)]
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: object) -> list[object]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def _plan(study: dict[str, Any], entry: Any, changes: dict[str, Any], folder: Path) -> Plan:
+def _plan(study: dict[str, Any], entry: object, changes: dict[str, Any], folder: Path) -> Plan:
     own = known_keys(entry, ("name", *_PER_PROBLEM)) if isinstance(entry, dict) else {"name": entry}
     keys: dict[str, Any] = {}
     for layer in (study, own, changes):
@@ -78,17 +82,19 @@ def _plan(study: dict[str, Any], entry: Any, changes: dict[str, Any], folder: Pa
         keys |= layer
     return Plan(
         as_problem(keys.get("name"), folder),
-        [_agent(agent, folder) for agent in _listed(keys.get("agents"))],
+        [_agent(agent) for agent in _listed(keys.get("agents"))],
         keys.get("episodes"),
         keys.get("steps"),
         keys.get("seeds", DEFAULT_SEEDS),
         keys.get("points"),
         keys.get("metrics"),
         folder,
+        keys.get("keep"),
+        keys.get("masks", True),
     )
 
 
-def _agent(entry: Any, folder: Path) -> Any:
+def _agent(entry: object) -> str | Call:
     """Agent text, or a table of `name` and settings, in which a string is agent text too."""
     if isinstance(entry, str):
         return entry
@@ -97,10 +103,10 @@ def _agent(entry: Any, folder: Path) -> Any:
     )
     if not isinstance(name := settings.pop("name", None), str):
         raise ValueError('each agent is text such as "TD(alpha=0.1)", or a table with a name')
-    return Call(find_agent(name, folder), (), {key: _value(v) for key, v in settings.items()})
+    return Call(name, (), {key: _value(v) for key, v in settings.items()})
 
 
-def _value(value: Any) -> Any:
+def _value(value: object) -> object:
     if isinstance(value, list):
         return list(map(_value, value))
-    return parse_value(value) if isinstance(value, str) else value
+    return parse_value(value) if isinstance(value, str) and not is_plugin(value) else value

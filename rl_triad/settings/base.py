@@ -5,7 +5,12 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rl_triad.settings.names import lookup, unknown
-from rl_triad.settings.notation import Call, write
+from rl_triad.settings.notation import Call, abbreviate, write
+
+
+def exactly(value: object) -> str:
+    """Text that tells values apart within one process, even functions of one name."""
+    return write(value, lambda part: f"@{id(part)}" if callable(part) else abbreviate(part))
 
 
 class Settings(BaseModel):
@@ -46,7 +51,7 @@ class Settings(BaseModel):
         return hash(self._written())
 
     def _written(self) -> str:
-        return write(tuple(getattr(self, name) for name in type(self).model_fields))
+        return exactly(tuple(getattr(self, name) for name in type(self).model_fields))
 
 
 class Part(Settings):

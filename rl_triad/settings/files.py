@@ -1,6 +1,7 @@
 """Reading text files, and writing files that are never left half done."""
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -66,14 +67,15 @@ def check_replaceable(path: PathLike, opening: bytes, kind: str) -> None:
 
 
 def read_arrays(
-    path: PathLike, kind: str, newest: int, or_holding: tuple[str, ...] = ()
+    path: PathLike | bytes, kind: str, newest: int, or_holding: tuple[str, ...] = ()
 ) -> tuple[Any, dict[str, Any]]:
     """The JSON header, which is stored under the name `kind`, and the arrays of an npz file.
 
     A file `or_holding` those arrays needs no header.
     """
     damaged = (EOFError, KeyError, OSError, SyntaxError, TokenError, TypeError, ValueError)
-    with open(path, "rb") as file:
+    source, path = (io.BytesIO(path), "it") if isinstance(path, bytes) else (open(path, "rb"), path)  # noqa: SIM115
+    with source as file:
         try:
             with np.load(file) as archive:
                 if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_UNPACKED:

@@ -132,7 +132,9 @@ def expand(value: object, make: Callable[[Call], object]) -> list[Any]:
 
 
 def abbreviate(array: Any) -> str:
-    """A small array in full; a larger one by its shape and a digest."""
+    """A small array in full; a larger one by its shape and a digest; a function by its name."""
+    if callable(array):
+        return getattr(array, "__name__", type(array).__name__)
     if not isinstance(array, np.ndarray):
         content = b"".join(part.tobytes() for part in (array.indptr, array.indices, array.data))
     elif array.size > 8:
@@ -144,7 +146,7 @@ def abbreviate(array: Any) -> str:
 
 def write(value: object, write_array: Callable[[Any], str] = abbreviate) -> str:
     """The text that reads back as `value`. An object says how it is made with `as_call()`."""
-    if hasattr(value, "as_call"):
+    if hasattr(value, "as_call") and not isinstance(value, type):
         value = value.as_call()
     if isinstance(value, Call):
         words = [write(item, write_array) for item in value.args]
@@ -160,4 +162,4 @@ def write(value: object, write_array: Callable[[Any], str] = abbreviate) -> str:
         if mantissa == 0.5 and exponent < -3:
             return f"2**{exponent - 1}"
         return repr(value).removesuffix(".0")
-    return write_array(value) if hasattr(value, "shape") else repr(value)
+    return write_array(value) if hasattr(value, "shape") or callable(value) else repr(value)

@@ -8,8 +8,8 @@ import pytest
 
 import rl_triad as rt
 from rl_triad import agents
-from rl_triad.agents.registry import built_in_agents
-from rl_triad.runner import agent_cases
+from rl_triad.agents import built_in_agents
+from rl_triad.checking import agents as agent_cases
 
 EVERY = [name for name in built_in_agents() if name != "AfterstateTD"]  # It is with the showcases.
 

@@ -301,7 +301,7 @@ def test_dqn_takes_the_step_of_n_step_q_learning_toward_its_target_network(doubl
 def test_a_batch_of_one_transition_is_that_transitions_step():
     settings = {"alpha": 0.05, "optimizer": "sgd", "features": rt.approximation.MLP((70, 20))}
     dqn = agents.DQN(warmup=1, batch=13, **settings).start("MountainCar")
-    twin = agents.QLearning(initial=dqn.weights, gamma=0.99, **settings).start("MountainCar")
+    twin = agents.QLearning(initial=dqn.weights, **settings).start("MountainCar")
     for learner in (dqn, twin):
         learner.update(np.array([-0.5, 0.01]), 2, 3.0, np.array([0.1, -0.03]), False)
     assert dqn.weights == pytest.approx(twin.weights, abs=1e-6)

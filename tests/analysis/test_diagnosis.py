@@ -166,7 +166,7 @@ def test_the_mean_of_sampled_updates_is_the_closed_form(name, seed):
     report = rt.diagnose(mdp, **task)
     assert report.followon_variance_is_finite
     learner = agent.replace(alpha=1e-12, **task).start(mdp)
-    rule = learner.parts.actor.rule
+    rule = learner.actor.rule
     stores = [
         learner.block.view(getattr(rule, k).store, "values") for k in "wh" if hasattr(rule, k)
     ]

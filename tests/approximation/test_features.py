@@ -84,7 +84,7 @@ def test_discrete_spaces_are_numbered_from_their_starts():
     [
         (QLearning(), "CartPole-v1", r"dimensions 1 and 3; .*Tiles\(low=\(...\), high="),
         (QLearning(), "Pendulum-v1", "discrete actions"),
-        (QLearning(features=Tiles()), "Howard", "for Box observations"),
+        (QLearning(features=Tiles(tiles=(2, 3))), "Howard", "needs one count, or 1"),
         (QLearning(features=Tiles(tiles=10**6)), "MountainCar", "the limit is"),
         (TD(features=np.eye(3)), "Howard", r"shape \(2, features\)"),
         (TD(lam=0.5, trace="replacing"), "Baird", "features of 0 and 1"),

@@ -33,7 +33,7 @@ def sparse_features(signed):
 def test_lazy_traces_equal_dense_ones(trace, rhos):
     X = sparse_features(signed=trace == "accumulating")
     learner = TD(alpha=0.002, gamma=0.95, lam=0.9, trace=trace, features=X).start(MDP)
-    assert type(learner.parts.actor.rule.trace).__name__ == "LazyTrace"
+    assert type(learner.actor.rule.trace).__name__ == "LazyTrace"
     w, z = np.zeros((2, FEATURES))
     for state, reward, after, ends, rho in stream(3000, rhos):
         learner.update(state, 0, reward, after, ends, False, rho=rho)
@@ -123,7 +123,7 @@ def test_a_networks_gradient_matches_finite_differences(hidden, name, activation
     agent = rt.agents.QLearning(
         alpha=1, optimizer="sgd", features=MLP(hidden, activation=name, rescale=False)
     )
-    size = agent.start("MountainCar").parts.coding.shape
+    size = agent.start("MountainCar").setup.coding.shape
     w = np.random.default_rng(0).normal(0, 0.5, size).astype(np.float32).astype(float)
     learner, x = agent.replace(initial=w).start("MountainCar"), np.array([-0.6, 0.05])
 

@@ -5,7 +5,8 @@ import pytest
 
 MAIN = """
 import sys
-from rl_triad.compiled import Block, entry
+from rl_triad.compiled import Block
+from rl_triad.compiled.backend import entry
 from outer import Outer
 from inner import Inner
 value = Block(Outer(int(sys.argv[1]), Inner(10.0))).bind(Outer.value)()
@@ -69,7 +70,7 @@ def test_a_damaged_cache_is_passed_over(run, tmp_path):
 def test_it_works_with_nowhere_to_write_a_cache(python, tmp_path, root):
     # A file where each folder should be stops even the superuser.
     shutil.copytree(root / "rl_triad", tmp_path / "rl_triad", ignore=lambda *_: ["__pycache__"])
-    (tmp_path / "rl_triad/compiled/__pycache__").touch()
+    (tmp_path / "rl_triad/compiled/backend/__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
     code = "import rl_triad as rt; print(rt.__file__, rt.run('Howard', 'Sarsa', steps=9).steps)"

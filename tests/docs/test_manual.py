@@ -9,10 +9,10 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from rl_triad.agents.registry import built_in_agents
+from rl_triad.agents import built_in_agents
 from rl_triad.envs import catalog
 from rl_triad.gallery import ENTRIES
-from rl_triad.results.records import METRICS
+from rl_triad.metrics import METRICS
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

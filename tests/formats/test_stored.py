@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import rl_triad as rt
-from rl_triad.agents import parse
-from rl_triad.agents.registry import built_in_agents
+from rl_triad.agents import built_in_agents, parse
 from rl_triad.problems import as_mdp
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -48,13 +47,30 @@ def stored(request, tmp_path_factory):
     return folder
 
 
-def test_learners(stored):
+@pytest.mark.parametrize("part", range(4))
+def test_learners_open_and_carry_on_as_their_release_did(stored, part):
     paths = sorted(stored.glob("learner-*.npz"))
     assert len(paths) > 38
-    for path in paths:
+    continued = np.load(stored / "continued.npz")
+    for path in paths[part::4]:
         with np.load(path) as saved:
-            learner = rt.load_learner(path, json.loads(str(saved["learner"]))["problem"])
+            header = json.loads(str(saved["learner"]))
+            learner = rt.load_learner(path, header["problem"])
             np.testing.assert_equal(learner.weights, saved["weights"])
+        # Networks are in single precision, which rounds differently on other processors.
+        close = 1e-9 if learner.setup.features.is_linear else 1e-3
+        after = learner.learn(steps=200).weights
+        np.testing.assert_allclose(
+            after, continued[path.stem], close, close, err_msg=header["agent"]
+        )
+    continued.close()
+
+
+def test_a_learner_of_ones_own_agent(stored, root):
+    (agent,) = parse(f"{root}/agents/compiled_td.py:ClippedTD")
+    learner = rt.load_learner(stored / "own.npz", "Collision", type(agent))
+    with np.load(stored / "continued.npz") as continued:
+        np.testing.assert_allclose(learner.learn(steps=200).weights, continued["own"], 1e-12)
 
 
 def test_results(stored):

@@ -110,7 +110,9 @@ def test_plain_python_gives_the_same_on_one_core_or_in_processes(monkeypatch):
     batches, run = [], local._Process.run
     monkeypatch.setattr(local, "WORTH_PROCESSES", 0)
     monkeypatch.setattr(local._Process, "run", lambda *a: batches.append(a) or run(*a))
-    monkeypatch.setattr(local._Crew, "_empty_backlog", _only_helpers(local._Crew._empty_backlog))
+    monkeypatch.setattr(
+        local._Workers, "_empty_backlog", _only_helpers(local._Workers._empty_backlog)
+    )
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     assert same(
         serial,

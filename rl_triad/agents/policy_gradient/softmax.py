@@ -1,0 +1,181 @@
+"""Policy gradient (Sutton & Barto 2018, chapter 13).
+
+The weights θ are action preferences, and the policy their softmax. A critic learns state values on
+the same features, with step size ηα.
+"""
+
+import math
+from dataclasses import replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from rl_triad.agents.prediction.monte_carlo import Cutoff
+from rl_triad.agents.prediction.td import td_error
+from rl_triad.approximation import Approximator, MeanGradient, Trace
+from rl_triad.approximation.observations import AgentState
+from rl_triad.approximation.vectors import Vector
+from rl_triad.compiled import Flag, Floats, blank, kernel
+from rl_triad.learning.agent import Agent
+from rl_triad.problems import Problem
+from rl_triad.rules import Defaults, Parts, Policy, Roles, Rule, Step
+from rl_triad.rules.replay import Experience
+from rl_triad.rules.settings import Lambda
+from rl_triad.settings import checks
+from rl_triad.settings.fields import Check, NonNegative, Switch
+
+
+def score(theta: Approximator, policy: Policy, s: AgentState, action: int) -> Vector:
+    """∇ ln π(a|s)"""
+    return theta.gradient(s, action) - MeanGradient(theta, s, policy.probabilities(s))
+
+
+class PolicyAgent(Agent):
+    """The true gradient weights step t by γᵗ, so that long episodes teach almost nothing.
+
+    So that is done only with `discount_steps`.
+    """
+
+    unused: ClassVar = ("target", "behavior")
+
+    discount_steps: Switch = False
+
+    def learns_action_values(self, problem: Problem) -> bool:
+        return True
+
+    def defaults(self, problem: Problem) -> Defaults:
+        initial = None if problem.default("initial") is None else 0.0
+        return Defaults(temperature=1.0, has_preferences=True, initial=initial)
+
+    def common(self, parts: Parts) -> tuple[Approximator, Approximator, Policy, bool]:
+        return parts.weights(), parts.critic(), parts.behavior_policy, self.discount_steps
+
+
+class Reinforce(PolicyAgent):
+    """Monte Carlo policy gradient: Δθ = αγᵗ(G − v(S))∇ ln π(A|S), without v unless `baseline`.
+
+    An episode that is truncated, or reaches `cutoff` steps, is completed with the critic's value.
+    With no `alpha`, the step is divided by the recent size of G − v, so any scale of reward suits.
+    """
+
+    baseline: Switch = True
+    eta: NonNegative = 8.0
+    cutoff: Cutoff = None
+
+    def defaults(self, problem: Problem) -> Defaults:
+        return replace(super().defaults(problem), step_share=0.01 if self.baseline else 0.002)
+
+    def rule(self, parts: Parts) -> Roles:
+        if not parts.ends:
+            raise ValueError(
+                f"Reinforce needs episodes, and {parts.problem.name} has none; use ActorCritic"
+            )
+        cutoff = self.cutoff or 1000
+        common, episode = self.common(parts), parts.experience(cutoff)
+        normalises = self.alpha is None
+        rule = ReinforceRule(*common, self.baseline, normalises, self.eta, episode, blank(cutoff))
+        return Roles(rule, state_values=rule.critic)
+
+
+@kernel
+class ReinforceRule(Rule):
+    is_on_policy: ClassVar = True
+
+    theta: Approximator
+    critic: Approximator
+    policy: Policy
+    discounts: Flag
+    baseline: Flag
+    normalises: Flag
+    eta: float
+    episode: Experience
+    returns: Floats
+    importance: float = 1.0
+    """γᵗ"""
+    mean_square: float = 0.0
+    updates: int = 0
+
+    def learn(self, t: Step) -> None:
+        episode = self.episode
+        if t.first:
+            episode.count, self.importance = 0, 1.0
+        episode.add(t)
+        if t.ended or episode.count == episode.capacity:
+            G = self.critic.value(t.next)
+            for k in range(episode.count - 1, -1, -1):
+                self.returns[k] = G = episode.reward[k] + episode.discount[k] * G
+            for k in range(episode.count):
+                self.update(episode.before(k), episode.action[k], self.returns[k], t.alpha)
+                if self.discounts:
+                    self.importance *= episode.discount[k]
+            episode.count = 0
+
+    def update(self, now: AgentState, action: int, G: float, alpha: float) -> None:
+        error = G - self.critic.value(now)
+        self.critic.step(self.eta * alpha, error * self.critic.gradient(now))
+        merit = error if self.baseline else G
+        if self.normalises and merit:
+            self.updates += 1
+            self.mean_square += (merit**2 - self.mean_square) / min(self.updates, 1000)
+            alpha /= math.sqrt(self.mean_square)
+        x = score(self.theta, self.policy, now, action)
+        self.theta.step(alpha, self.importance * merit * x)
+
+
+class ActorCritic(PolicyAgent):
+    """Policy gradient by TD errors, with traces: z = γλz + γᵗ∇ ln π(A|S), Δθ = αδz.
+
+    With `average_reward`, the default where episodes never end, γ is 1 and δ has R − R̄ for R, with
+    ΔR̄ = ηαδ/10.
+    """
+
+    lam: Lambda = 0.8
+    eta: NonNegative = 4.0
+    average_reward: Annotated[bool | None, Check(checks.optional(checks.switch))] = None
+
+    def defaults(self, problem: Problem) -> Defaults:
+        averages = self._averages(problem.ends)
+        if averages and self.gamma is not None:
+            raise ValueError("average reward has no discount; leave gamma unset")
+        # A step in θ is in proportion to the rewards, but what it does to the policy is not.
+        typical = 0.0 if problem.mdp is None else float(np.median(np.abs(problem.mdp.mean_reward)))
+        share = 0.05 / max(1.0, typical)
+        return replace(super().defaults(problem), step_share=share, gamma=1.0 if averages else None)
+
+    def _averages(self, ends: bool) -> bool:
+        usual = not ends and self.gamma is None
+        return usual if self.average_reward is None else self.average_reward
+
+    def rule(self, parts: Parts) -> Roles:
+        common = theta, critic, _, _ = self.common(parts)
+        traces = parts.trace(theta, by_lambda=True), parts.trace(critic, by_lambda=True)
+        rule = ActorCriticRule(*common, *traces, self.eta, self._averages(parts.ends))
+        return Roles(rule, state_values=critic)
+
+
+@kernel
+class ActorCriticRule(Rule):
+    is_on_policy: ClassVar = True
+
+    theta: Approximator
+    critic: Approximator
+    policy: Policy
+    discounts: Flag
+    trace: Trace
+    critic_trace: Trace
+    eta: float
+    averages: Flag
+    average_reward: float = 0.0
+    importance: float = 1.0
+
+    def learn(self, t: Step) -> None:
+        delta, decay = td_error(self.critic, t) - self.average_reward, t.gamma * t.lam
+        if self.averages:
+            self.average_reward += 0.1 * self.eta * t.alpha * delta
+        if self.discounts:
+            self.importance = 1.0 if t.first else self.importance * t.gamma
+        x = score(self.theta, self.policy, t.now, t.action)
+        z = self.trace.advance(decay, self.importance * x)
+        self.theta.step(t.alpha, delta * z)
+        y = self.critic_trace.advance(decay, self.critic.gradient(t.now))
+        self.critic.step(self.eta * t.alpha, delta * y)

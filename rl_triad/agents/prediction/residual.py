@@ -1,0 +1,64 @@
+"""Residual-gradient prediction (Baird 1995; Sutton & Barto 2018, section 11.5)."""
+
+from typing import Any, ClassVar
+
+from rl_triad.agents.prediction.td import td_error
+from rl_triad.approximation import Approximator, Schedule
+from rl_triad.approximation.features import LATER
+from rl_triad.approximation.observations import AgentState
+from rl_triad.compiled import Rng, kernel
+from rl_triad.envs.dynamics import TableDynamics, table_dynamics
+from rl_triad.learning.agent import PredictionAgent
+from rl_triad.rules import Parts, Policy, Rule, Step
+from rl_triad.rules.settings import Expectable
+from rl_triad.settings.fields import Switch
+
+
+class ResidualGradient(Expectable, PredictionAgent):
+    """True gradient descent on the squared TD error: always stable, but to the wrong values.
+
+    Δw = αρδ(x − γ′x′). If `double_sampled`, γ′x′ is from a second, independent step of the model,
+    and it descends the Bellman error instead.
+    """
+
+    needs_linear: ClassVar = True
+
+    double_sampled: Switch = False
+
+    def rule(self, parts: Parts) -> Rule:
+        w = parts.weights()
+        if not self.double_sampled:
+            return NaiveResidualRule(w)
+        model = table_dynamics(parts.model("double sampling"))
+        return DoubleResidualRule(
+            w, model, parts.target_policy, parts.by_state("gamma", parts.gamma), parts.rng
+        )
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.residual_gradient(task, self.double_sampled)
+
+
+@kernel
+class NaiveResidualRule(Rule):
+    w: Approximator
+
+    def learn(self, t: Step) -> None:
+        x, next_x = self.w.gradient(t.now), self.w.gradient(t.next)
+        self.w.step(t.alpha, t.rho * td_error(self.w, t) * (x - t.next_gamma * next_x))
+
+
+@kernel
+class DoubleResidualRule(Rule):
+    w: Approximator
+    model: TableDynamics
+    target: Policy
+    gamma: Schedule
+    rng: Rng
+
+    def learn(self, t: Step) -> None:
+        w = self.w
+        action = self.target.choose(t.now, self.rng)
+        state, _, terminated = self.model.step(t.now.observation, action, self.rng)
+        other = AgentState(state, w.coder.encode(state, LATER), t.now.allowed, False)
+        gamma = 0.0 if terminated else self.gamma.at(other)
+        w.step(t.alpha, t.rho * td_error(w, t) * (w.gradient(t.now) - gamma * w.gradient(other)))

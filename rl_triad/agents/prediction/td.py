@@ -1,0 +1,183 @@
+"""Temporal-difference prediction, and its variants that reweight the trace.
+
+"The Book" is Sutton & Barto, Reinforcement Learning: An Introduction, 2018.
+"""
+
+from typing import Annotated, Any, ClassVar
+
+from rl_triad.approximation import Approximator, Schedule, Trace
+from rl_triad.compiled import Flag, Floats, kernel, select
+from rl_triad.learning.agent import PredictionAgent
+from rl_triad.problems import Problem
+from rl_triad.rules import Defaults, Parts, Policy, Rule, Step
+from rl_triad.rules.settings import Expectable, Lambda, Traced
+from rl_triad.settings import checks
+from rl_triad.settings.fields import Check, Positive
+
+
+def td_error(v: Approximator, t: Step) -> float:
+    """δ = R + γv(S′) − v(S)"""
+    return t.reward + t.next_gamma * v.value(t.next) - v.value(t.now)
+
+
+class TD(Expectable, Traced, PredictionAgent):
+    """Semi-gradient TD(λ) (Book, section 12.9).
+
+    z = ρ(γλz + x), Δw = αδz
+    """
+
+    def rule(self, parts: Parts) -> Rule:
+        return TDRule(*parts.traced_weights(by_lambda=True))
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.td(task)
+
+
+@kernel
+class TDRule(Rule):
+    w: Approximator
+    trace: Trace
+
+    def learn(self, t: Step) -> None:
+        delta = td_error(self.w, t)
+        z = self.trace.advance(t.rho * t.gamma * t.lam, t.rho * self.w.gradient(t.now))
+        self.w.step(t.alpha, delta * z)
+
+
+class TrueOnlineTD(Expectable, PredictionAgent):
+    """TD(λ) that equals the online λ-return algorithm (Book, 12.5; van Hasselt et al. 2014).
+
+    z = ρ(γλz + (1 − αργλ z·x)x), Δw = α((δ + V − V_old)z − ρ(V − V_old)x)
+    """
+
+    unused: ClassVar = ("optimizer",)
+    needs_linear: ClassVar = True
+
+    lam: Lambda = 0.0
+
+    def rule(self, parts: Parts) -> Rule:
+        return TrueOnlineRule(*parts.traced_weights(by_lambda=True))
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.td(task)
+
+
+@kernel
+class TrueOnlineRule(Rule):
+    w: Approximator
+    trace: Trace
+    old_value: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        self.update(t, 0, 0, t.rho)
+
+    def update(self, t: Step, action: int, next_action: int, rho: float) -> None:
+        w, decay = self.w, rho * t.gamma * t.lam
+        x = w.gradient(t.now, action)
+        value, next_value = w.value(t.now, action), w.value(t.next, next_action)
+        delta = t.reward + t.next_gamma * next_value - value
+        drift = value - select(t.first, value, self.old_value)
+        z = self.trace.advance(decay, rho * (1.0 - t.alpha * decay * x.dot(self.trace)) * x)
+        w.step(t.alpha, (delta + drift) * z - rho * drift * x)
+        self.old_value = next_value
+
+
+class ETD(Expectable, Traced, PredictionAgent):
+    """Emphatic TD(λ), which is stable off-policy (Sutton, Mahmood & White 2016).
+
+    F = γρ₋₁F + i, M = λi + (1 − λ)F, z = ρ(γλz + Mx), Δw = αδz. `followon_decay` replaces γ in F.
+    """
+
+    followon_decay: Annotated[float | None, Check(checks.optional(checks.fraction))] = None
+    interest: Annotated[float | Floats, Check(checks.non_negatives)] = 1.0
+
+    def defaults(self, problem: Problem) -> Defaults:
+        return Defaults(
+            step_share=0.005
+        )  # The emphasis lengthens every step, by up to 1/(1 − γ) on-policy.
+
+    def rule(self, parts: Parts) -> Rule:
+        interest = parts.by_state("interest", self.interest)
+        decay = self.followon_decay
+        return ETDRule(*parts.traced_weights(by_lambda=True), interest, decay is None, decay or 0.0)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.etd(task, self.interest, self.followon_decay)
+
+
+@kernel
+class ETDRule(Rule):
+    w: Approximator
+    trace: Trace
+    interest: Schedule
+    decays_by_gamma: Flag
+    followon_decay: float
+    followon: float = 0.0
+    last_rho: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta, interest = td_error(self.w, t), self.interest.at(t.now)
+        decay = select(self.decays_by_gamma or t.first, t.gamma, self.followon_decay)
+        self.followon = decay * self.last_rho * self.followon + interest
+        emphasis = t.lam * interest + (1.0 - t.lam) * self.followon
+        z = self.trace.advance(t.rho * t.gamma * t.lam, t.rho * emphasis * self.w.gradient(t.now))
+        self.w.step(t.alpha, delta * z)
+        self.last_rho = t.rho
+
+
+class VTrace(Expectable, Traced, PredictionAgent):
+    """TD(λ) with clipped ratios, which evaluates the policy ∝ min(ρ̄b, π) (Espeholt et al. 2018).
+
+    z = γλ min(c̄, ρ₋₁)z + x, Δw = α min(ρ̄, ρ)δz
+    """
+
+    rho_bar: Positive = 1.0
+    c_bar: Positive = 1.0
+
+    def rule(self, parts: Parts) -> Rule:
+        return VTraceRule(*parts.traced_weights(by_lambda=True), self.rho_bar, self.c_bar)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.vtrace(task, self.rho_bar, self.c_bar)
+
+
+@kernel
+class VTraceRule(Rule):
+    w: Approximator
+    trace: Trace
+    rho_bar: float
+    c_bar: float
+    last_rho: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta, x = td_error(self.w, t), self.w.gradient(t.now)
+        z = self.trace.advance(t.gamma * t.lam * min(self.c_bar, self.last_rho), x)
+        self.w.step(t.alpha, min(self.rho_bar, t.rho) * delta * z)
+        self.last_rho = t.rho
+
+
+class TreeBackupTD(Expectable, Traced, PredictionAgent):
+    """Tree-backup(λ) for state values, whose trace has no ratios (Precup, Sutton & Singh 2000).
+
+    z = γλπ₋₁z + x, Δw = αρδz
+    """
+
+    def rule(self, parts: Parts) -> Rule:
+        return TreeBackupTDRule(*parts.traced_weights(by_lambda=True), parts.target_policy)
+
+    def mean_update(self, means: Any, task: Any) -> Any:
+        return means.tree_backup(task)
+
+
+@kernel
+class TreeBackupTDRule(Rule):
+    w: Approximator
+    trace: Trace
+    target: Policy
+    last_probability: float = 0.0
+
+    def learn(self, t: Step) -> None:
+        delta = td_error(self.w, t)
+        z = self.trace.advance(t.gamma * t.lam * self.last_probability, self.w.gradient(t.now))
+        self.w.step(t.alpha, t.rho * delta * z)
+        self.last_probability = self.target.probability(t.now, t.action)

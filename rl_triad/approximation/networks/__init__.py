@@ -1,0 +1,1 @@
+"""Neural networks, as one more kind of features."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled: the only code that touches numba."""

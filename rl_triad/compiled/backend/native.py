@@ -1,0 +1,274 @@
+"""The compiled side of `primitives.py` and `streams.py`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context as TypingContext
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    Signature,
+    bound_function,
+    infer_getattr,
+    infer_global,
+    signature,
+)
+from numba.extending import lower_builtin
+
+from rl_triad.compiled import primitives, streams
+from rl_triad.compiled.backend.buffers import ALIGNMENT, BufferType
+from rl_triad.compiled.backend.calls import call
+from rl_triad.compiled.backend.lanes import lane_flags, lanes
+from rl_triad.compiled.backend.objects import StreamType
+from rl_triad.compiled.kernels import LANES
+
+I64, I128, F64 = ir.IntType(64), ir.IntType(128), ir.DoubleType()
+
+
+def implements(function: Callable[..., object], typer: Callable[..., Any]) -> Any:
+    """Register a primitive. `typer` maps argument types to (result type, *parameter types)."""
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(
+            self, args: Sequence[types.Type], kws: dict[str, types.Type]
+        ) -> Signature | None:
+            return signature(*typer(self.context, *map(types.unliteral, args)))
+
+    infer_global(function, types.Function(Typing))
+    return lower_builtin(function, types.VarArg(types.Any))
+
+
+def data_and_length(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Type, value: ir.Value
+) -> tuple[ir.Value, ir.Value]:
+    if isinstance(kind, BufferType):
+        return builder.extract_value(value, 0), builder.extract_value(value, 1)
+    array = context.make_array(kind)(context, builder, value)
+    return array.data, array.nitems
+
+
+def _select_types(
+    context: TypingContext, condition: types.Type, if_true: types.Type, if_false: types.Type
+) -> tuple[types.Type, ...]:
+    if condition == lane_flags:
+        return lanes, lane_flags, lanes, lanes
+    common = context.unify_pairs(if_true, if_false)
+    return common, types.boolean, common, common
+
+
+@implements(primitives.select, _select_types)
+def _select(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    chosen = builder.select(*args)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
+@implements(primitives.larger_magnitude, lambda context, peak, value: (peak, peak, value))
+def _larger_magnitude(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    # Without their sign, floats sort as integers do, and NaN comes last.
+    peak, value = args[0], context.cast(builder, args[1], sig.args[1], sig.args[0])
+    bits = ir.VectorType(I64, LANES) if sig.args[0] == lanes else I64
+    old = builder.bitcast(peak, bits)
+    new = builder.and_(builder.bitcast(value, bits), bits(2**63 - 1))
+    return builder.bitcast(builder.select(builder.icmp_signed(">", new, old), new, old), peak.type)
+
+
+@implements(primitives.anywhere, lambda context, condition: (types.boolean, condition))
+def _anywhere(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    if sig.args[0] != lane_flags:
+        return context.is_true(builder, sig.args[0], args[0])
+    flags = builder.bitcast(args[0], ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+
+@implements(primitives.call_back, lambda context, *args: (types.int64, *args))
+def _call_back(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    arrays = [data_and_length(context, builder, sig.args[k], args[k])[0] for k in (1, 2)]
+    kind = ir.FunctionType(I64, [array.type for array in arrays])
+    return builder.call(builder.inttoptr(args[0], kind.as_pointer()), arrays)
+
+
+@implements(primitives.sum_of_squares, lambda context, values: (values.dtype, values))
+def _sum_of_squares(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    # Sixteen running sums in a set order: it vectorises, and lanes round as single values do.
+    data, length = data_and_length(context, builder, sig.args[0], args[0])
+    zero = context.get_value_type(sig.return_type)(None)
+    width = 16
+
+    def add_square(total: ir.Value, index: ir.Value) -> None:
+        value = builder.load(builder.gep(data, [index]), align=ALIGNMENT)
+        builder.store(builder.fadd(builder.load(total), builder.fmul(value, value)), total)
+
+    whole = builder.and_(length, I64(-width))
+    if sig.return_type == lanes:
+        totals = [cgutils.alloca_once_value(builder, zero) for _ in range(width)]
+        with cgutils.for_range_slice(builder, I64(0), whole, I64(width)) as (start, _):
+            for k, total in enumerate(totals):
+                add_square(total, builder.add(start, I64(k)))
+        sums = [builder.load(total) for total in totals]
+    else:
+        vector = ir.VectorType(zero.type, width)
+        wide = cgutils.alloca_once_value(builder, vector(None))
+        with cgutils.for_range_slice(builder, I64(0), whole, I64(width)) as (start, _):
+            pointer = builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+            chunk = builder.load(pointer, align=ALIGNMENT)
+            builder.store(builder.fadd(builder.load(wide), builder.fmul(chunk, chunk)), wide)
+        sums = [builder.extract_element(builder.load(wide), I64(k)) for k in range(width)]
+    while half := len(sums) // 2:
+        sums = [builder.fadd(a, b) for a, b in zip(sums[:half], sums[half:], strict=True)]
+    total = cgutils.alloca_once_value(builder, sums[0])
+    with cgutils.for_range_slice(builder, whole, length, I64(1)) as (index, _):
+        add_square(total, index)
+    return builder.load(total)
+
+
+@implements(primitives.copy_words, lambda context, target, source: (types.none, target, source))
+def _copy_words(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    target, length = data_and_length(context, builder, sig.args[0], args[0])
+    source, _ = data_and_length(context, builder, sig.args[1], args[1])
+    size = context.get_abi_sizeof(context.get_data_type(sig.args[0].dtype))
+    cgutils.raw_memcpy(builder, target, source, length, size)
+    return context.get_dummy_value()
+
+
+@implements(primitives.restore_fields, lambda context, root, saved: (types.none, root, saved))
+def _restore_fields(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    saved, _ = data_and_length(context, builder, sig.args[1], args[1])
+    cgutils.raw_memcpy(builder, args[0], saved, I64(sig.args[0].size), 1)
+    return context.get_dummy_value()
+
+
+def _like_types(
+    context: TypingContext, array: types.Type, value: types.Type
+) -> tuple[types.Type, ...]:
+    return types.float32 if array.dtype == types.float32 else value, array, value
+
+
+@implements(primitives.like, _like_types)
+def _like(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    return context.cast(builder, args[1], sig.args[1], sig.return_type)
+
+
+@implements(primitives.flushed, lambda context, value: (value, value))
+def _flushed(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    (value,) = args
+    if sig.return_type != types.float32:
+        return value
+    size = builder.call(builder.module.declare_intrinsic("llvm.fabs", [value.type]), [value])
+    return builder.select(builder.fcmp_ordered("<", size, value.type(1e-30)), value.type(0), value)
+
+
+# NumPy's default generator is O'Neill's PCG XSL RR 128/64. Inlined, a draw takes a few cycles.
+PCG_MULTIPLIER = I128(0x2360ED051FC65DA44385DF649FCCF645)
+
+
+def _state_and_increment(builder: ir.IRBuilder, stream: ir.Value) -> tuple[ir.Value, ir.Value]:
+    state = builder.bitcast(stream, I128.as_pointer())
+    return state, builder.gep(state, [I64(1)])
+
+
+def _advance(builder: ir.IRBuilder, state: ir.Value, increment: ir.Value) -> ir.Value:
+    return builder.add(builder.mul(state, PCG_MULTIPLIER), increment)
+
+
+@infer_getattr
+class _StreamAttributes(AttributeTemplate):
+    key = StreamType
+
+    @bound_function("stream.random")
+    def resolve_random(
+        self, stream: StreamType, args: Sequence[types.Type], kws: dict[str, types.Type]
+    ) -> Signature | None:
+        return None if args or kws else signature(types.float64)
+
+
+@lower_builtin("stream.random", StreamType)
+def _random(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    pointers = _state_and_increment(builder, args[0])
+    state = _advance(builder, *(builder.load(pointer, align=ALIGNMENT) for pointer in pointers))
+    builder.store(state, pointers[0], align=ALIGNMENT)
+    high = builder.trunc(builder.lshr(state, I128(64)), I64)
+    folded = builder.xor(high, builder.trunc(state, I64))
+    rotate = builder.module.declare_intrinsic("llvm.fshr", [I64], ir.FunctionType(I64, [I64] * 3))
+    output = builder.call(rotate, [folded, folded, builder.lshr(high, I64(58))])
+    return builder.fmul(builder.sitofp(builder.lshr(output, I64(11)), F64), F64(2.0**-53))
+
+
+def _seed_words(seed: int, child: int) -> tuple[int, int, int, int]:
+    """`SeedSequence(seed, spawn_key=...).generate_state(4, uint64)`, as the tests confirm.
+
+    NumPy's own takes as long as a short run, and holds the GIL.
+    """
+    mask = 0xFFFFFFFF
+    salt = 0x43B0D7E5
+    pool = (seed & mask, seed >> 32, 0, 0)
+    # Hash each word, stir each into the other three, then stir in the child's number.
+    for turn in range(20 if child == streams.ENV else 24):
+        source, target = turn // 4 - 1, turn % 4
+        if source != target:
+            word = pool[target] if source < 0 else child if source == 4 else pool[source]
+            word ^= salt
+            salt = salt * 0x931E8875 & mask
+            word = word * salt & mask
+            word ^= word >> 16
+            if source >= 0:
+                word = (0xCA01F9DD * pool[target] - 0x4973F715 * word) & mask
+                word ^= word >> 16
+            a, b, c, d = pool
+            pool = (
+                word if target == 0 else a,
+                word if target == 1 else b,
+                word if target == 2 else c,
+                word if target == 3 else d,
+            )
+    salt = 0x8B51F9DD
+    words = (0, 0, 0, 0)
+    for turn in range(8):
+        word = pool[turn % 4] ^ salt
+        salt = salt * 0x58F38DED & mask
+        word = word * salt & mask
+        word ^= word >> 16
+        a, b, c, d = words
+        words = (a, b, c, d | word << 32) if turn % 2 else (b, c, d, word)
+    return words
+
+
+@implements(streams.reseed, lambda context, rng, *_: (types.none, rng, types.int64, types.int64))
+def _reseed(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    words = call(context, builder, _seed_words, sig.args[1:], args[1:])
+    a, b, c, d = (builder.zext(word, I128) for word in cgutils.unpack_tuple(builder, words))
+    start = builder.or_(builder.shl(a, I128(64)), b)
+    increment = builder.or_(builder.shl(builder.or_(builder.shl(c, I128(64)), d), I128(1)), I128(1))
+    state = _advance(builder, builder.add(increment, start), increment)
+    pointers = _state_and_increment(builder, args[0])
+    for value, pointer in zip((state, increment), pointers, strict=True):
+        builder.store(value, pointer, align=ALIGNMENT)
+    return context.get_dummy_value()

@@ -1,0 +1,1 @@
+"""Learners, the loop that feeds them experience, and saving them."""

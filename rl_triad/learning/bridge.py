@@ -1,0 +1,156 @@
+"""The compiled end of a `Learner`: it takes observations and masks from Python, one at a time."""
+
+import math
+from typing import ClassVar, Protocol
+
+from rl_triad.approximation import Estimate
+from rl_triad.approximation.observations import AgentState, Observation
+from rl_triad.approximation.protocols import Indexed
+from rl_triad.compiled import Fixed, Flag, Flags, Floats, copy_words, kernel
+from rl_triad.learning.loop import Monitor, Run
+from rl_triad.rules.actor import Actor
+from rl_triad.rules.policies import count_allowed
+
+NOW, NEXT, REMEMBERED = 0, 1, 2
+
+
+class Inbox(Protocol):
+    """Where Python leaves observations, and the last is kept for the action drawn for it."""
+
+    def observation(self, state: int, place: int) -> Observation: ...
+
+    def remember(self, observation: Observation, /) -> None: ...
+
+    def is_remembered(self, observation: Observation, /) -> bool: ...
+
+
+@kernel
+class StateInbox:
+    saved_as: ClassVar = {"remembered": "last_state"}
+
+    remembered: int = -1
+
+    def observation(self, state: int, place: int) -> int:
+        return state
+
+    def remember(self, state: int) -> None:
+        self.remembered = state
+
+    def is_remembered(self, state: int) -> bool:
+        return state == self.remembered
+
+
+@kernel
+class VectorInbox:
+    saved_as: ClassVar = {"vectors": "last_observations"}
+
+    dimensions: Fixed
+    vectors: Floats
+
+    def observation(self, state: int, place: int) -> Floats:
+        vector = self.vectors[place * self.dimensions : (place + 1) * self.dimensions]
+        for d in range(self.dimensions):
+            if not math.isfinite(vector[d]):
+                raise ValueError("an observation holds a number that is not finite")
+        return vector
+
+    def remember(self, vector: Floats) -> None:
+        for d in range(self.dimensions):
+            self.vectors[REMEMBERED * self.dimensions + d] = vector[d]
+
+    def is_remembered(self, vector: Floats) -> bool:
+        same = True
+        for d in range(self.dimensions):
+            same &= self.vectors[REMEMBERED * self.dimensions + d] == vector[d]
+        return same
+
+
+@kernel
+class Bridge:
+    saved_as: ClassVar = {"actor": "", "inbox": "episode", "run": "run", "monitor": "metrics"}
+
+    actions: Fixed
+    of_actions: Flag
+    actor: Actor
+    inbox: Inbox
+    masks: Flags
+    answers: Floats
+    monitor: Monitor
+    run: Run
+    """For `learn`. Where the problem does not compile there is none."""
+
+    def look(self, state: int, place: int, masked: bool) -> AgentState:
+        allowed = self.masks[place * self.actions : (place + 1) * self.actions]
+        observation = self.inbox.observation(state, place)
+        s = AgentState(observation, self.actor.coder.encode(observation, place), allowed, masked)
+        if count_allowed(self.actions, s) == 0:
+            raise ValueError("the action mask allows no action")
+        return s
+
+    def act(self, state: int, masked: bool) -> int:
+        actor, now = self.actor, self.look(state, NOW, masked)
+        drawn = actor.episode.next_action
+        if drawn >= 0 and now.allows(drawn) and self.inbox.is_remembered(now.observation):
+            return drawn
+        return actor.behavior.choose(now, actor.rng)
+
+    def update(
+        self,
+        state: int,
+        masked: bool,
+        action: int,
+        reward: float,
+        next_state: int,
+        next_masked: bool,
+        terminated: bool,
+        truncated: bool,
+        next_action: int,
+        rho: float,
+        discount: float,
+        duration: float,
+    ) -> None:
+        actor = self.actor
+        now = self.look(state, NOW, masked)
+        after = self.look(next_state, NEXT, next_masked and not terminated)
+        if actor.off_policy and math.isnan(rho) and not actor.behavior.probability(now, action):
+            raise ValueError("behavior never takes this action here; for logged data, give rho")
+        if math.isnan(discount) and duration != 1.0:
+            discount = actor.gamma.at(after) ** duration
+        actor.learn(now, action, reward, after, terminated, truncated, next_action, rho, discount)
+        self.inbox.remember(after.observation)
+
+    def resume(self, fuel: int) -> int:
+        fuel = self.run.advance(fuel)
+        self.inbox.remember(self.run.world.observation())
+        return fuel
+
+    def greedy_action(self, state: int, masked: bool) -> int:
+        return self.actor.greedy_action(self.look(state, NOW, masked), self.of_actions)
+
+    def peak(self) -> float:
+        return self.actor.values.peak()
+
+    def value(self, state: int, masked: bool) -> float:
+        return self.actor.state_values.value(self.look(state, NOW, masked))
+
+    def watch(self, state: int, masked: bool, action: int) -> None:
+        self.monitor.watch(self.look(state, NOW, masked), action)
+
+    def write_values(self, state: int, masked: bool) -> None:
+        values = self.actor.values.values(self.look(state, NOW, masked))
+        for action in range(self.actions):
+            self.answers[action] = values[action]
+
+    def write_probabilities(self, state: int, masked: bool) -> None:
+        copy_words(self.answers, self.actor.behavior.probabilities(self.look(state, NOW, masked)))
+
+
+def write_weights(approximator: Estimate, out: Floats) -> None:
+    weights = approximator.snapshot()
+    for i in range(len(out)):
+        out[i] = weights[i]
+
+
+def write_entries(vector: Indexed, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = vector.at(i)

@@ -1,0 +1,397 @@
+"""A learner: one agent's weights on one problem."""
+
+import math
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from operator import index
+from typing import SupportsFloat, SupportsIndex, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_triad.approximation import Vector
+from rl_triad.approximation.linear import Stored
+from rl_triad.approximation.observations import Observation, States, Vectors
+from rl_triad.compiled import ENV, Array, Block, Floats, is_kernel, kernels_under, stream
+from rl_triad.compiled.kernels import Blank
+from rl_triad.identity.copies import Env
+from rl_triad.learning import saving, schema
+from rl_triad.learning.bridge import (
+    NEXT,
+    NOW,
+    Bridge,
+    StateInbox,
+    VectorInbox,
+    write_entries,
+    write_weights,
+)
+from rl_triad.learning.loop import EPISODE_CAP, Monitor, Run, make_run, run_until
+from rl_triad.learning.sources import Driven, GymSource, Relay, Seen
+from rl_triad.metrics import Metric
+from rl_triad.problems import as_problem
+from rl_triad.rules.actor import Actor
+from rl_triad.rules.builder import build
+from rl_triad.rules.settings import AgentSettings
+from rl_triad.rules.setup import Setup
+from rl_triad.settings import checks
+from rl_triad.settings.characters import for_stdout
+from rl_triad.settings.files import PathLike
+
+DIVERGENCE = 1e6
+"""Weights have diverged once they pass this many times their initial size and the rewards'."""
+
+_FLAGS = (False, True)
+
+
+def has_diverged(peak: ArrayLike, initial_scale: ArrayLike, reward_scale: ArrayLike) -> Array:
+    scale = np.maximum(initial_scale, reward_scale)
+    # From zeros and before any reward, only an exploration bonus can have moved the weights.
+    return ~(np.asarray(peak) <= DIVERGENCE * np.where(scale > 0, scale, 1.0))
+
+
+class Learner:
+    """Made by `agent.start(problem, seed)`. Call `learn`, or drive it with `act` and `update`."""
+
+    def __init__(
+        self, agent: AgentSettings, problem: object, seed: int = 0, metrics: Sequence[Metric] = ()
+    ) -> None:
+        self.agent = agent
+        self.seed = checks.checked("seed", checks.whole(0), seed)
+        self._given = as_problem(problem)
+        self.setup = setup = Setup(agent, self._given.for_seed(self.seed))
+        self.problem = setup.problem
+        self.actor = actor = build(setup, self.seed).actor
+        self.gauges = {metric: found for metric in metrics if (found := metric.gauge(setup, actor))}
+        monitor = Monitor.of(actor.values, list(self.gauges.values()), self.seed)
+        run = cast(Run, 0)
+        if self.problem.model is not None:
+            world = self.problem.world()
+            world.rng = stream(self.seed, ENV)
+            run = make_run(world, actor, monitor, False, np.zeros(1, np.int64))
+        observations, actions = self.problem.observations, setup.actions
+        size = getattr(observations, "dimensions", 0)
+        self._bridge = bridge = Bridge(
+            actions,
+            setup.of_actions,
+            actor,
+            VectorInbox(size, np.zeros(3 * size)) if size else StateInbox(),
+            np.ones(2 * actions, bool),
+            np.zeros(actions),
+            monitor,
+            run,
+        )
+        self.block = block = Block(bridge)
+        self._actions, self._first_action = actions, int(self.problem.action_space.start)
+        self._number = observations.number if isinstance(observations, States) else None
+        self._vectors = list(block.view(bridge.inbox, "vectors").reshape(3, -1)) if size else []
+        self._masks = list(block.view(bridge, "masks").reshape(2, -1))
+        self._answers = block.view(bridge, "answers")
+        self._allowed = self.problem.mdp.allowed if not size and run and run.world.masked else None  # type: ignore[union-attr]
+        self.is_interrupted = False
+        """Whether the episode that `learn` was in can no longer be carried on."""
+        self._env_mark: object = None
+        self._lock = threading.RLock()
+        self._writers: dict[object, Callable[[Floats], None]] = {}
+
+    def learn(self, episodes: int | None = None, steps: int | None = None) -> "Learner":
+        """Interact for so many more episodes or steps. A second call carries on from the first."""
+        if (episodes is None) == (steps is None):
+            raise ValueError("give either episodes or steps")
+        unit, given = ("steps", steps) if episodes is None else ("episodes", episodes)
+        amount, run = checks.checked(unit, checks.whole(0, 2**60), given), self.run
+        cut_before = run.cut
+        if isinstance(run.world, GymSource) and _progress_of(run.world.env) != self._env_mark:
+            self.is_interrupted = True
+        for _ in self.until(unit, getattr(run, unit) + amount) if amount else ():
+            time.sleep(1e-5)  # So that another thread's question gets its turn.
+        if isinstance(run.world, GymSource):
+            self._env_mark = _progress_of(run.world.env)
+        if cut := run.cut - cut_before:
+            warnings.warn(f"{cut} episodes were cut at {EPISODE_CAP:,} steps", stacklevel=2)
+        return self
+
+    def until(self, unit: str, mark: int) -> Iterator[None]:
+        """Learn up to that count of steps or episodes, with a pause now and then."""
+        run = self.run
+        if self.is_interrupted:
+            self.end_episode()
+            run.in_episode = False
+        resume = run.advance if self.problem.model is None else self._resume
+
+        def advance(fuel: int) -> None:
+            with self._lock:
+                resume(fuel)
+                self.is_interrupted = False
+
+        return run_until(run, advance, unit, mark, self.problem)
+
+    @cached_property
+    def run(self) -> Run:
+        """The loop. A compiled one has a world of its own, and leaves the environment alone."""
+        if self.problem.model is not None:
+            return self.block.live(self._bridge.run)
+        return self.run_on(GymSource(cast(Env, self.problem.env), self.seed, self.problem.masks))
+
+    def run_on(self, source: GymSource) -> Run:
+        monitor = self._bridge.monitor
+        read = self.block.bind(Monitor.read, 0, part=monitor)
+        watches = any(gauge.watches for gauge in self.gauges.values())
+        relay = Relay(self.block.live(monitor), read, self._watch if watches else None)
+        self.run = make_run(source, Driven(self.act, self.update), relay, False, np.zeros(1, int))
+        return self.run
+
+    def reseed(self, seed: int) -> None:
+        """Carry on from these weights with the random stream of another seed, in a new episode."""
+        self.block.bind(Actor.reseed, 0, part=self.actor)(seed)
+        self.end_episode()
+
+    def act(
+        self, observation: Observation, mask: ArrayLike | None = None, greedy: bool = False
+    ) -> int:
+        """The next action. A `greedy` one is the first best, and leaves the learner as it was."""
+        with self._lock:
+            state, masked = self._show(observation, mask, NOW)
+            return (self._greedy if greedy else self._act)(state, masked) + self._first_action
+
+    def update(
+        self,
+        observation: Observation,
+        action: SupportsIndex,
+        reward: SupportsFloat,
+        next_observation: Observation,
+        terminated: bool,
+        truncated: bool = False,
+        *,
+        mask: ArrayLike | None = None,
+        next_mask: ArrayLike | None = None,
+        next_action: SupportsIndex | None = None,
+        rho: float | None = None,
+        discount: float | None = None,
+        duration: float = 1.0,
+    ) -> None:
+        """Learn from one transition. Its discount is `discount`, or else γ to the `duration`."""
+        if type(reward) is not float or not math.isfinite(reward):
+            reward = _checked_reward(reward)
+        if terminated not in _FLAGS or truncated not in _FLAGS:
+            raise ValueError(f"expected True or False twice, not {(terminated, truncated)!r:.80}")
+        with self._lock:
+            state, masked = self._show(observation, mask, NOW)
+            next_state, next_masked = self._show(next_observation, next_mask, NEXT)
+            self.is_interrupted = True
+            self._update(
+                state,
+                masked,
+                self._action_number(action),
+                reward,
+                next_state,
+                next_masked,
+                terminated,
+                truncated,
+                -1 if next_action is None else self._action_number(next_action),
+                math.nan if rho is None else self._checked_rho(rho),
+                math.nan
+                if discount is None
+                else checks.checked("discount", checks.fraction, discount),
+                1.0 if duration == 1 else checks.checked("duration", checks.non_negative, duration),
+            )
+
+    def end_episode(self) -> None:
+        """Forget the episode in progress, as when it is abandoned: this clears the traces."""
+        self.is_interrupted = True
+        with self._lock:
+            self.block.bind(Actor.end_episode, part=self.actor)()
+
+    def q(self, observation: Observation) -> Floats:
+        """The value of each action."""
+        if not self.setup.of_actions or self.setup.defaults.has_preferences:
+            raise ValueError(f"{self.setup.name} learns no action values; call v or probabilities")
+        with self._lock:
+            self._write_values(*self._show(observation, None, NOW))
+            return self._answers.copy()
+
+    def v(self, observation: Observation, mask: ArrayLike | None = None) -> float:
+        """The state's value. For control agents, that of its best allowed action."""
+        with self._lock:
+            return self._value(*self._show(observation, mask, NOW))
+
+    def probabilities(self, observation: Observation, mask: ArrayLike | None = None) -> Floats:
+        """The chance that the learner's behaviour takes each action."""
+        with self._lock:
+            self._write_probabilities(*self._show(observation, mask, NOW))
+            return self._answers.copy()
+
+    @property
+    def weights(self) -> Floats:
+        """A copy of the weights: (feature,), or (feature, action) for action values."""
+        coding = self.setup.coding
+        weights = self._written(write_weights, self.actor.values, coding.size)
+        return (weights if coding.shown is None else weights[coding.shown]).reshape(coding.shape)
+
+    @property
+    def variables(self) -> dict[str, Array | float]:
+        """Copies of what the rule keeps: numbers, arrays, traces, vectors and other weights."""
+        found: dict[str, Array | float] = {}
+        rule = self.actor.rule
+        fields = self.block.fields(rule)
+        for name, value in vars(rule).items():
+            if name.startswith("_") or value is self.actor.values or isinstance(value, Blank):
+                continue
+            if isinstance(value, Stored):
+                found[name] = self._as_weights(
+                    self._written(write_weights, value, len(value.copied))
+                )
+            elif isinstance(value, Vector) and is_kernel(value):
+                found[name] = self._as_weights(self._written(write_entries, value, value.length()))
+            elif name in fields:
+                with self._lock:
+                    found[name] = fields[name].copy() if fields[name].ndim else fields[name].item()
+        return found
+
+    def _as_weights(self, entries: Floats) -> Floats:
+        """Without a network's padding, so that entries line up with `weights.ravel()`."""
+        shown = self.setup.coding.shown
+        return entries[shown] if shown is not None and len(shown) == len(entries) else entries
+
+    def _written(self, write: Callable[..., None], part: object, size: int) -> Floats:
+        out = np.zeros(size)
+        if (write, id(part)) not in self._writers:
+            self._writers[write, id(part)] = self.block.bind(write, out, part=part)
+        with self._lock:
+            self._writers[write, id(part)](out)
+        return out
+
+    @property
+    def diverged(self) -> bool:
+        with self._lock:
+            rewards = self.block.view(self.actor, "reward_scale")
+            return bool(has_diverged(self._peak(), self.setup.initial_scale, rewards))
+
+    def save(self, path: PathLike) -> None:
+        """Write everything that `rl_triad.load_learner` needs to carry on exactly from here."""
+        saving.write(path, *self.saved())
+
+    def saved(self) -> tuple[dict[str, object], dict[str, Array]]:
+        with self._lock:
+            return saving.contents(self.agent, self.problem, self.seed, self.weights, self._state())
+
+    def _state(self) -> dict[str, Array]:
+        with self._lock:
+            return schema.state_of(self.block) | {"interrupted": np.array(self.is_interrupted)}
+
+    def restore(self, state: dict[str, Array], is_same_world: bool) -> None:
+        """Take on a saved state. An episode from another world is left behind."""
+        schema.restore(self.block, state, is_same_world)
+        for part in kernels_under(self.actor):
+            if isinstance(part, Stored) and type(part).forget is not Stored.forget:
+                self.block.bind(type(part).forget, part=part)()
+        self.is_interrupted = bool(state["interrupted"]) or not is_same_world
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.agent, self._given, self.seed), self._state()
+
+    def __setstate__(self, state: dict[str, Array]) -> None:
+        self.restore(state, is_same_world=True)
+
+    def __repr__(self) -> str:
+        return for_stdout(f"<Learner: {self.agent} on {self.problem.name}>")
+
+    def _watch(self, now: Seen, action: SupportsIndex) -> None:
+        self._shown_to_gauges(*self._show(now[0], now[1], NOW), self._action_number(action))
+
+    def _show(
+        self, observation: Observation, mask: ArrayLike | None, place: int
+    ) -> tuple[int, bool]:
+        """Put an observation and its mask where the compiled code looks for them."""
+        state = 0
+        if self._number is not None:
+            state = self._number(observation)
+            if mask is None and self._allowed is not None:
+                mask = self._allowed[state]
+        else:
+            vector, vectors = self._vectors[place], cast(Vectors, self.problem.observations)
+            try:
+                is_flat = getattr(observation, "shape", None) == vector.shape
+                vector[...] = observation if is_flat else vectors.flat(observation)
+            except (LookupError, TypeError, ValueError):
+                space = vectors.original
+                raise ValueError(f"the observation {observation!r:.80} is not in {space}") from None
+        if mask is None:
+            return state, False
+        mask = np.asarray(mask)
+        is_binary = mask.dtype.kind in "biu" or np.isin(mask, _FLAGS).all()
+        if mask.shape != (self._actions,) or not is_binary:
+            raise ValueError(f"a mask has a 0 or 1 for each of {self._actions} actions")
+        self._masks[place][...] = mask
+        return state, True
+
+    def _checked_rho(self, rho: object) -> float:
+        if self.actor.rule.is_on_policy and rho != 1:
+            raise ValueError(
+                f"{self.setup.name} learns only on-policy here, and has no use for rho; "
+                "for logged data, try QLearning, or ExpectedSarsa with a target"
+            )
+        return checks.checked("rho", checks.non_negative, rho)
+
+    def _action_number(self, action: SupportsIndex) -> int:
+        try:
+            number = index(action) - self._first_action
+        except TypeError:
+            number = -1
+        if not 0 <= number < self._actions:
+            raise ValueError(f"the action {action!r} is not in {self.problem.action_space}")
+        return number
+
+    @cached_property
+    def _shown_to_gauges(self) -> Callable[[int, bool, int], None]:
+        return self.block.bind(Bridge.watch, 0, False, 0)
+
+    @cached_property
+    def _peak(self) -> Callable[[], float]:
+        return self.block.bind(Bridge.peak)
+
+    @cached_property
+    def _resume(self) -> Callable[[int], int]:
+        return self.block.bind(Bridge.resume, 0, long=True)
+
+    @cached_property
+    def _act(self) -> Callable[[int, bool], int]:
+        return self.block.bind(Bridge.act, 0, False)
+
+    @cached_property
+    def _update(self) -> Callable[..., None]:
+        example = 0, False, 0, 0.0, 0, False, False, False, 0, 0.0, 0.0, 0.0
+        return self.block.bind(Bridge.update, *example)
+
+    @cached_property
+    def _greedy(self) -> Callable[[int, bool], int]:
+        return self.block.bind(Bridge.greedy_action, 0, False)
+
+    @cached_property
+    def _value(self) -> Callable[[int, bool], float]:
+        return self.block.bind(Bridge.value, 0, False)
+
+    @cached_property
+    def _write_values(self) -> Callable[[int, bool], None]:
+        return self.block.bind(Bridge.write_values, 0, False)
+
+    @cached_property
+    def _write_probabilities(self) -> Callable[[int, bool], None]:
+        return self.block.bind(Bridge.write_probabilities, 0, False)
+
+
+def _checked_reward(reward: SupportsFloat) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except (OverflowError, TypeError):
+        pass
+    raise ValueError(f"the reward is {reward!r:.60}, and not a finite number")
+
+
+def _progress_of(env: Env) -> object:
+    """Something that changes when anyone else resets or steps `env`."""
+    elapsed = env.has_wrapper_attr("_elapsed_steps") and env.get_wrapper_attr("_elapsed_steps")
+    return elapsed, env.np_random.bit_generator.state

@@ -1,0 +1,255 @@
+"""One seed's run, taken a checkpoint at a time, so that Python can look at its learner."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_triad.approximation import AgentState
+from rl_triad.approximation.features.finite import OneHot
+from rl_triad.approximation.observations import States
+from rl_triad.compiled import OTHERS, Array, Floats
+from rl_triad.identity import copies
+from rl_triad.identity.randomness import (
+    generators_in,
+    global_generators,
+    seed_all,
+    seeded,
+    set_states,
+    states_of,
+)
+from rl_triad.learning import saving
+from rl_triad.learning.learner import Learner, has_diverged
+from rl_triad.learning.loop import PROGRESS, Monitor, make_run, run_until
+from rl_triad.learning.naming import AnyAgent
+from rl_triad.learning.plain import PlainAgent
+from rl_triad.learning.plain_metrics import PlainValues, plain_gauge
+from rl_triad.learning.sources import Driven, GymSource, RawRewards, Relay, Seen, WatchedSource
+from rl_triad.metrics import TALLIES, Metric
+from rl_triad.metrics.catalog import spans_of, tally_of
+from rl_triad.metrics.evaluation import USUAL_STEPS, evaluation_stream, mean_return
+from rl_triad.metrics.history import History
+from rl_triad.problems import Problem
+
+
+class Outcome(NamedTuple):
+    steps: int
+    cut: int
+    diverged: bool
+    outside: int
+    forbidden: int
+
+
+class Training:
+    """Make it, and use it, within `isolated`."""
+
+    def __init__(
+        self,
+        agent: AnyAgent,
+        problem: Problem,
+        seed: int,
+        metrics: Sequence[Metric],
+        lasting: list[object],
+        keeps: bool = False,
+    ) -> None:
+        self.agent, self.problem, self.seed, self.metrics = agent, problem, seed, metrics
+        self.lasting = lasting
+        self.history = History(spans_of(metrics, problem))
+        self.source: WatchedSource | None = None
+        if isinstance(agent, PlainAgent) or problem.model is None:
+            env = problem.seeded_env(np.random.SeedSequence(seed, spawn_key=(OTHERS, 1)))
+            if problem.is_wrapped and any(metric.name == "raw_return" for metric in metrics):
+                self._raw = RawRewards.under(env)
+            self.source = WatchedSource(env, seed, problem.masks, keeps)
+        self.learner: Any
+        self._values: PlainValues
+        if isinstance(agent, PlainAgent):
+            assert self.source is not None
+            if problem.draws:  # So that the agent finds this run's features when it starts.
+                self.source.env.reset(seed=seed)
+            learner, met = agent.start(self.source.env, seed), problem.for_seed(seed)
+            self._drive(learner, {m: g for m in metrics if (g := plain_gauge(m, learner, met))})
+            self._initial_scale = self._values.peak()
+        else:
+            self.learner = Learner(agent, problem, seed, metrics)
+            self.run = self.learner.run_on(self.source) if self.source else self.learner.run
+            self._gauges, self._initial_scale = (
+                self.learner.gauges,
+                self.learner.setup.initial_scale,
+            )
+
+    def _drive(self, learner: Any, gauges: dict[Metric, Any]) -> None:
+        self.learner, self._gauges = learner, gauges
+        needs_states = any(metric.name != "weight_norm" for metric in gauges)
+        seen = self.problem.observations if needs_states else None
+        states = seen if isinstance(seen, States) else None
+        actions = self.problem.actions if any(metric.needs == "q" for metric in gauges) else 1
+        self._values = PlainValues(OneHot(actions), actions, np.zeros(actions), learner, states)
+        monitor = Monitor.of(self._values, list(gauges.values()))
+
+        def watch(now: Seen, action: int) -> None:
+            s = AgentState(
+                states.number(now[0]) if states else now[0], 0, now[1], now[1] is not None
+            )
+            monitor.watch(s, action - int(self.problem.action_space.start))
+
+        relay = Relay(
+            monitor, monitor.read, watch if any(g.watches for g in gauges.values()) else None
+        )
+        assert self.source is not None
+        self.run = make_run(
+            self.source, Driven(learner.act, learner.update), relay, False, np.zeros(1, int)
+        )
+
+    def advance(self, unit: str, marks: Sequence[int]) -> Iterator[float]:
+        """Run to the last of `marks`, pausing now and then to give the share that is done."""
+        run, history = self.run, self.history
+        places = {metric: len(TALLIES) + k for k, metric in enumerate(self._gauges)}
+        columns = [places.get(metric, tally_of(metric, self.problem)) for metric in self.metrics]
+        for mark in marks:
+            if history.has_overflowed or (history.marks and mark <= history.marks[-1]):
+                continue
+            if isinstance(self.agent, PlainAgent):
+                pauses = run_until(run, run.advance, unit, mark, self.problem)
+            else:
+                pauses = self.learner.until(unit, mark)
+            for _ in pauses:
+                yield getattr(run, unit) / marks[-1]
+            log = run.log.tolist()
+            history.has_overflowed = np.isnan(log[TALLIES.index("reward")])
+            if not history.has_overflowed:
+                pairs = zip(self.metrics, columns, strict=True)
+                row = [metric.read(self) if k is None else log[k] for metric, k in pairs]
+                history.add(mark, run.steps, run.episodes, row)
+            yield mark / marks[-1]
+
+    def outcome(self) -> Outcome:
+        run, forbidden = self.run, self.source.forbidden if self.source else 0
+        if isinstance(self.agent, PlainAgent):
+            assert self.source is not None
+            diverged = has_diverged(
+                self._values.peak(), self._initial_scale, self.source.reward_scale
+            )
+            return Outcome(run.steps, run.cut, bool(diverged), 0, forbidden)
+        outside = self.learner.block.live(self.learner.actor).outside
+        return Outcome(run.steps, run.cut, self.learner.diverged, outside, forbidden)
+
+    def raw_total(self) -> float:
+        return self._raw.at_reset if self.run.in_episode else self._raw.total
+
+    def evaluate(self, episodes: int, steps: int | None, raw: bool) -> float:
+        """On a copy of the environment as it is now, with any statistics that its wrappers keep."""
+        assert self.source is not None
+        seeds = np.random.SeedSequence(self.seed, spawn_key=(evaluation_stream(self.run.steps),))
+        env = copies.Copier(self.source.env).copy()
+        seed_all(generators_in(env), seeds)
+        meter = RawRewards.under(env) if raw and self.problem.is_wrapped else None
+        source = GymSource(env, int(seeds.generate_state(1)[0]), self.problem.masks)
+        is_limited = self.problem.limit or env.has_wrapper_attr("_max_episode_steps")
+        source.limit = steps or (source.limit if is_limited else USUAL_STEPS)
+        own = generators_in(self.learner) if isinstance(self.agent, PlainAgent) else []
+        before = meter.total if meter else 0.0
+        with seeded([*global_generators(), *self.lasting, *own], seeds), contextlib.closing(env):
+            mean = mean_return(source, Driven(_greedy(self.learner, env), print), episodes)
+        return (meter.total - before) / episodes if meter else mean
+
+    def close(self) -> None:
+        if self.source:
+            self.source.env.close()
+
+    def saved(self, unit: str, inputs: dict[str, str]) -> bytes:
+        """A saved learner, with all else that the run needs to go on as if it had never stopped.
+
+        Someone's environment cannot be saved, so its actions are, to be taken again.
+        """
+        header: saving.Header = {}
+        arrays: dict[str, Array] = {}
+        shared = [*global_generators(), *self.lasting]
+        if isinstance(self.agent, PlainAgent):
+            assert self.source is not None
+            whole = (
+                self.learner,
+                list(self._gauges.values()),
+                self._values.largest,
+                states_of(shared),
+            )
+            arrays["pickle"] = np.frombuffer(
+                copies.dumps(whole, _parts_of(self.source.env)), np.uint8
+            )
+        else:
+            header, arrays = self.learner.saved()
+        header |= {"inputs": inputs, "done": int(getattr(self.run, f"{unit}s"))}
+        if self.source:
+            header["progress"] = {
+                name: np.asarray(getattr(self.run, name)).item() for name in PROGRESS
+            }
+            header |= {"reward_total": self.source.total, "limit": self.source.limit}
+            arrays["actions"] = np.array(self.source.actions)
+        return saving.packed(header, arrays | self.history.arrays())
+
+    def restore(self, content: bytes) -> bool:
+        """Returns False if the environment did not repeat itself, which leaves this run spoilt."""
+        header, arrays = saving.read(content)
+        if source := self.source:
+            ended = True
+            for action in (
+                arrays["actions"].tolist() if arrays["actions"].ndim == 1 else arrays["actions"]
+            ):
+                if ended:
+                    source.reset()
+                    source.limit = header["limit"]
+                ended = any(source.step(action)[1:])
+            if (source.total, not ended) != (
+                header["reward_total"],
+                header["progress"]["in_episode"],
+            ):
+                return False
+        if isinstance(self.agent, PlainAgent):
+            assert self.source is not None
+            learner, gauges, largest, states = copies.loads(
+                arrays["pickle"].tobytes(), _parts_of(self.source.env)
+            )
+            self._drive(learner, dict(zip(self._gauges, gauges, strict=True)))
+            self._values.largest = largest
+            set_states([*global_generators(), *self.lasting], states)
+        else:
+            self.learner.restore(saving.state_in(arrays), is_same_world=True)
+            self.learner.is_interrupted = False
+        for name, value in header.get("progress", {}).items():
+            setattr(self.run, name, value)
+        self.history.load(arrays)
+        return True
+
+
+def _parts_of(env: copies.Env) -> list[object]:
+    layers = [layer for layer in copies.wrappers(env) if not isinstance(layer, RawRewards)]
+    return [*layers, env.unwrapped]
+
+
+def _greedy(learner: Any, env: copies.Env) -> Callable[..., object]:
+    if "greedy" in inspect.signature(learner.act).parameters:
+        return partial(learner.act, greedy=True)
+    if not hasattr(learner, "q"):
+        raise ValueError(
+            "an evaluation needs the agent to have `q`, or an `act` that takes `greedy`"
+        )
+
+    def best(observation: object, mask: Floats | None = None) -> int:
+        values = np.where(True if mask is None else mask, learner.q(observation), -np.inf)
+        return int(values.argmax()) + int(getattr(env.action_space, "start", 0))
+
+    return best
+
+
+@contextlib.contextmanager
+def isolated(seed: int, lasting: list[object]) -> Iterator[None]:
+    """Give the generators that outlive a run its own streams, and put them back afterwards."""
+    seeds = np.random.SeedSequence(seed, spawn_key=(OTHERS, 2))
+    with (
+        seeded([*global_generators(), *lasting], seeds),
+        np.errstate(over="ignore", invalid="ignore"),
+    ):
+        yield

@@ -1,0 +1,8 @@
+"""What an update rule is written against, and how one is built into an actor."""
+
+from rl_triad.rules.parts import Parts
+from rl_triad.rules.policies import BasePolicy
+from rl_triad.rules.rule import Policy, Roles, Rule, Step
+from rl_triad.rules.settings import Defaults
+
+__all__ = ["BasePolicy", "Defaults", "Parts", "Policy", "Roles", "Rule", "Step"]

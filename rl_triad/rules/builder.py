@@ -1,0 +1,84 @@
+"""From an agent's settings and a problem to an actor."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_triad.approximation import Estimate
+from rl_triad.approximation.networks.mlp import Network
+from rl_triad.approximation.schedules import Constant, WeightVisits
+from rl_triad.compiled import is_kernel, kernels_under
+from rl_triad.rules import expected
+from rl_triad.rules.actor import Actor, BestValue, Episode, PolicyValue, each
+from rl_triad.rules.parts import Learned, Parts
+from rl_triad.rules.rule import Roles
+from rl_triad.rules.setup import Setup
+
+
+class Built(NamedTuple):
+    actor: Actor
+    depends_on_draws: bool
+    """Whether the rule may hold more of a run's own rewards or features than the encoder does."""
+
+
+def build(setup: Setup, seed: int = 0) -> Built:
+    parts = Parts(setup, seed, defers=setup.is_expected and not expected.has_closed_form(setup))
+    if not setup.is_expected:
+        made = setup.agent.rule(parts)
+    elif isinstance(parts.alpha, WeightVisits):
+        raise ValueError("expected updates visit every state at once, so by='visit' has no meaning")
+    else:
+        made = expected.rule(setup, parts)
+    roles = made if isinstance(made, Roles) else Roles(made)
+    if not is_kernel(roles.rule):
+        raise ValueError(f"{setup.name}.rule must return a kernel, not {roles.rule!r:.60}")
+
+    values = roles.values or _first_estimate(roles, parts)
+    behavior = roles.behavior or parts.behavior_policy
+    has_target = setup.target is not None and not setup.defaults.has_own_policy
+    if roles.target is not None:
+        target, is_off_policy = roles.target, setup.is_off_policy if has_target else roles.needs_rho
+    elif has_target:
+        target, is_off_policy = parts.target_policy, setup.is_off_policy or bool(roles.behavior)
+    else:
+        target, is_off_policy = behavior, False
+    state_values = roles.state_values or (
+        values if not setup.of_actions
+        else BestValue(values) if setup.target is None
+        else PolicyValue(values, target)
+    )  # fmt: skip
+    networks = [part for part in kernels_under(roles.rule) if isinstance(part, Network)]
+    actor = Actor(
+        is_off_policy,
+        parts.coder,
+        values,
+        state_values,
+        roles.rule,
+        behavior,
+        target,
+        parts.alpha,
+        parts.by_state("gamma", setup.gamma),
+        parts.by_state("lam", setup.lam) if np.ndim(setup.lam) else Constant(float(setup.lam)),
+        each([*networks, *parts.copies]),
+        parts.rng,
+        Episode(),
+    )
+    for part in list(kernels_under(actor)):
+        vars(part).update({k: values for k, v in vars(part).items() if isinstance(v, Learned)})
+    actor.seed(seed)
+    return Built(actor, parts.has_shown_problem or setup.is_expected)
+
+
+def fits_lanes(kernels: list[object]) -> bool:
+    """False where some part is known to branch on the weights, so that trying would be waste."""
+    return all(getattr(part, "fits_lanes", True) for part in kernels)
+
+
+def _first_estimate(roles: Roles, parts: Parts) -> Estimate:
+    for part in kernels_under(roles.rule):
+        for candidate in parts.candidates:
+            if part is candidate:
+                return candidate
+    raise ValueError(
+        f"{parts.name}'s rule holds no parts.weights(), so there are no values to show"
+    )

@@ -1,0 +1,182 @@
+"""World, agent and loop as one piece of machine code, which goes from seed to seed."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rl_triad.compiled import (
+    LANES,
+    Array,
+    Block,
+    Floats,
+    Ints,
+    constant,
+    copy_words,
+    restore_fields,
+)
+from rl_triad.learning.learner import has_diverged
+from rl_triad.learning.loop import Monitor, episode_cap, make_run, slices
+from rl_triad.metrics import TALLIES
+from rl_triad.metrics.catalog import tally_of
+from rl_triad.metrics.gauges import Gauge
+from rl_triad.problems import Problem
+from rl_triad.results.records import Runs
+from rl_triad.rules.actor import Actor
+from rl_triad.rules.builder import build
+from rl_triad.rules.setup import Setup
+from rl_triad.runner.groups import Group, Job
+
+
+def _run_seeds(
+    run: Any,
+    seeds: Ints,
+    logs: Floats,
+    peaks: Floats,
+    counts: Floats,
+    cursor: Ints,
+    fuel: int,
+    fresh_fields: Ints,
+    arrays: Ints,
+    fresh_arrays: Ints,
+) -> int:
+    """Run seed after seed until the fuel is gone. `cursor` is (the seed's place, if it began)."""
+    while cursor[0] < len(seeds) and fuel > 0:
+        k = cursor[0]
+        if not cursor[1]:
+            restore_fields(run, fresh_fields)
+            copy_words(arrays, fresh_arrays)
+            run.world.seed(seeds[k])
+            run.agent.seed(seeds[k])
+            run.monitor.seed = seeds[k]
+            cursor[1] = 1
+            fuel -= min(fuel - 1, len(arrays) >> 8)
+        fuel = run.advance(fuel)
+        if run.is_done():
+            copy_words(logs[k], run.log)
+            run.monitor.readings[0] = run.monitor.peak
+            copy_words(peaks[k], run.monitor.readings)
+            counts[k, 0], counts[k, 1] = run.steps, run.cut
+            counts[k, 2], counts[k, 3] = run.agent.outside, run.agent.reward_scale
+            cursor[0], cursor[1] = k + 1, 0
+    return run.point
+
+
+class Fused:
+    def __init__(self, job: Job, group: Group) -> None:
+        self.problem, self.group = job.problem, group
+        self.by_episode = job.experiment.unit == "episode"
+        self.marks = constant(job.experiment.x, np.int64)
+        self.cap = episode_cap(job.problem, self.by_episode)
+        places = [tally_of(metric, job.problem) for metric in group.metrics]
+        self.gauged = [m for m, k in zip(group.metrics, places, strict=True) if k is None]
+        after = iter(range(len(TALLIES), len(TALLIES) + len(self.gauged)))
+        self.columns = [next(after) if k is None else k for k in places]
+        self.lanes = LANES if len(group.agents) > 1 else 1
+        self.fuel = 1000
+        self._build(job.problem.for_seed(0))
+
+    def _gauges(self, setup: Setup, actor: Actor | None) -> list[Gauge]:
+        return [gauge for metric in self.gauged if (gauge := metric.gauge(setup, actor))]
+
+    def _build(self, problem: Problem) -> None:
+        runs = []
+        for agent in self.group.agents:
+            setup = Setup(agent, problem)  # type: ignore[arg-type]
+            actor, depends_on_draws = build(setup)
+            gauges, world = self._gauges(setup, actor), setup.problem.world(self.cap)
+            runs.append(
+                make_run(
+                    world, actor, Monitor.of(actor.values, gauges), self.by_episode, self.marks
+                )
+            )
+            if len(runs) == 1:
+                self.setup, self.drawn = setup, [world.dynamics, actor.coder, *gauges]
+                is_bound = depends_on_draws or any(gauge.depends_on_draws for gauge in gauges)
+                self.can_redraw = setup.features.is_linear and not is_bound
+        self.block = Block(*runs, *runs[:1] * (self.lanes - len(runs)))
+        self.fields, self.arrays = self.block.restorable()
+        self.fresh = self.fields.copy(), self.arrays, self.arrays.copy()
+        grid, numbers = np.zeros((1, 1)), np.zeros(1, np.int64)
+        example = numbers, grid, grid, grid, numbers, 0, *self.fresh
+        self.advance = self.block.bind(_run_seeds, *example, long=True, trying=self.lanes > 1)
+
+    def run(self, seeds: Ints, report: Callable[[float], None]) -> list[Runs]:
+        count, points = len(seeds), len(self.marks)
+        logs: Floats = np.empty((count, points * (len(TALLIES) + len(self.gauged)) * self.lanes))
+        peaks, counts = np.empty((count, self.lanes)), np.empty((count, 4))
+        if self.problem.draws:
+            for k, seed in enumerate(seeds.tolist()):
+                self._redraw(self.problem.for_seed(seed))
+                self._run([array[k : k + 1] for array in (seeds, logs, peaks, counts)], report, k)
+        else:
+            self._run([seeds, logs, peaks, counts], report, 0)
+        logs = logs.reshape(count, points, -1, self.lanes)
+        diverged = has_diverged(peaks, self.setup.initial_scale, counts[:, 3:])
+        return [
+            self._runs(setting.key, seeds, logs[..., k], counts, diverged[:, k])
+            for k, setting in enumerate(self.group.settings)
+        ]
+
+    def _runs(self, key: str, seeds: Ints, logs: Floats, counts: Floats, diverged: Array) -> Runs:
+        kept = np.full(len(seeds), logs.shape[1])
+        if diverged.any():
+            kept = (~np.isnan(logs[:, :, TALLIES.index("reward")])).sum(1)
+        curves = logs if self.columns == list(range(logs.shape[2])) else logs[:, :, self.columns]
+        outcomes = np.column_stack([counts[:, :2], diverged, kept, counts[:, 2], 0 * kept])
+        return Runs(key, seeds, curves, outcomes.astype(np.int64))
+
+    def _redraw(self, problem: Problem) -> None:
+        """Take on a run's own rewards or features: in place, if nothing else depends on them."""
+
+        def pack() -> tuple[Setup, list[Block]]:
+            setup = Setup(self.setup.agent, problem)
+            parts = setup.problem.world().dynamics, setup.coding.coder, *self._gauges(setup, None)
+            return setup, [Block(part) for part in parts]
+
+        if self.can_redraw:
+            setup, twins = problem.remember(self.group.family, pack)
+            if self._starts_alike(setup):
+                self.fields[:] = self.fresh[0]
+                for part, twin in zip(self.drawn, twins, strict=True):
+                    self.block.load(part, twin)
+                self.fresh[0][:] = self.fields
+                return
+        self._build(problem)
+
+    def _starts_alike(self, other: Setup) -> bool:
+        own = self.setup
+        has_same_step = own.agent.alpha is not None or (
+            own.coding.squared_norm == other.coding.squared_norm
+            and own.defaults.step_share == other.defaults.step_share
+        )
+        pairs = (
+            (getattr(own, name), getattr(other, name))
+            for name in ("initial", "target", "behavior", "gamma")
+        )
+        return has_same_step and all(a is b or np.array_equal(a, b) for a, b in pairs)
+
+    def _replay(self, seed: int) -> None:
+        """Compiled code does not say on which line an index was wrong, but Python does."""
+        run = copy.deepcopy(self.block.root)
+        run.world.seed(seed)
+        run.agent.seed(seed)
+        with np.errstate(all="ignore"):
+            run.advance(50_000)
+
+    def _run(self, arrays: list[Array], report: Callable[[float], None], before: int) -> None:
+        cursor = np.zeros(2, np.int64)
+
+        def advance(fuel: int) -> int:
+            self.fuel = fuel
+            try:
+                return self.advance(*arrays, cursor, fuel, *self.fresh)
+            except IndexError:
+                self._replay(int(arrays[0][cursor[0]]))
+                raise
+
+        for point in slices(advance, min(self.fuel, 10**6)):
+            report(before + cursor[0] + cursor[1] * point / len(self.marks))
+            if cursor[0] == len(arrays[0]):
+                return
