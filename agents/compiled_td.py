@@ -4,10 +4,9 @@ rl-triad check agents/compiled_td.py:ClippedTD
 rl-triad run Collision -a TD -a 'agents/compiled_td.py:ClippedTD(limit=[0.1, 1])' --steps 20000
 """
 
-from typing import Any
-
 import rl_triad as rt
 from rl_triad.agents import PredictionAgent, Rule, Traced
+from rl_triad.approximation import Approximator, Trace
 
 
 class ClippedTD(Traced, PredictionAgent):
@@ -19,8 +18,8 @@ class ClippedTD(Traced, PredictionAgent):
 
 @rt.kernel
 class ClippedRule(Rule):
-    w: Any
-    trace: Any
+    w: Approximator
+    trace: Trace
     limit: float
 
     def learn(self, t):

@@ -266,9 +266,8 @@ def test_policy_gradient(name):
         ACTIONS,
         rt.mdp.Outcomes(np.arange(STATES)[:, None], np.arange(ACTIONS), 0, 1, 1, True),
     )
-    learner = taught(
-        *agents.parse(name), ending, **CONTROL | {"gamma": None if averages else gamma, "lam": 0.6}
-    )
+    settings = {"gamma": None if averages else gamma, "lam": 0.6, "discount_steps": True}
+    learner = taught(*agents.parse(name), ending, **CONTROL | settings)
     assert learner.weights == pytest.approx(theta, abs=1e-10)
     assert learner.v(2) == pytest.approx(v @ X[2])
 
