@@ -54,10 +54,12 @@ class Block:
     so do the floats of a rule, where they differ or change. All other fields must be equal.
     """
 
-    def __init__(self, *roots: object) -> None:
+    def __init__(self, *roots: object, is_checked: bool = False) -> None:
         self.root: Any = roots[0]
         # With anyone else's kernel in the tree, every index is checked.
-        self._checked = not all(is_ours(type(part)) for _, part in paths_under(self.root))
+        self.is_checked = is_checked or not all(
+            is_ours(type(part)) for _, part in paths_under(self.root)
+        )
         self._placed: dict[int, tuple[Layout, int]] = {}
         self._contents: dict[tuple[int, str], tuple[int, Array]] = {}
         self._arrays: dict[tuple[int, str], tuple[int, Sequence[Array]]] = {}
@@ -171,10 +173,10 @@ class Block:
             self._arrays[key] = offset, values if in_lanes else values[:1]
             read_only = not value.flags.writeable
             if in_lanes:
-                return "buffer", offset, ("lanes", False, self._checked)
+                return "buffer", offset, ("lanes", False, self.is_checked)
             if not is_ours(type(owner)):
                 return "array", offset, (value.dtype.name, value.ndim, read_only)
-            return "buffer", offset, (value.dtype.name, read_only, self._checked)
+            return "buffer", offset, (value.dtype.name, read_only, self.is_checked)
         if isinstance(value, np.random.Generator):
             if id(value) not in self._streams:
                 self._streams[id(value)] = self._store(key, _stream_words(value))

@@ -156,6 +156,11 @@ class Training:
             mean = mean_return(source, Driven(_greedy(self.learner, env), print), episodes)
         return (meter.total - before) / episodes if meter else mean
 
+    def _shared(self) -> list[object]:
+        """The generators that a plain agent may draw from, and does not hold."""
+        assert self.source is not None
+        return [self.source.env.action_space.np_random, *self.lasting, *global_generators()]
+
     def close(self) -> None:
         if self.source:
             self.source.env.close()
@@ -167,14 +172,13 @@ class Training:
         """
         header: saving.Header = {}
         arrays: dict[str, Array] = {}
-        shared = [*global_generators(), *self.lasting]
         if isinstance(self.agent, PlainAgent):
             assert self.source is not None
             whole = (
                 self.learner,
                 list(self._gauges.values()),
                 self._values.largest,
-                states_of(shared),
+                states_of(self._shared()),
             )
             arrays["pickle"] = np.frombuffer(
                 copies.dumps(whole, _parts_of(self.source.env)), np.uint8
@@ -214,7 +218,7 @@ class Training:
             )
             self._drive(learner, dict(zip(self._gauges, gauges, strict=True)))
             self._values.largest = largest
-            set_states([*global_generators(), *self.lasting], states)
+            set_states(self._shared(), states)
         else:
             self.learner.restore(saving.state_in(arrays), is_same_world=True)
             self.learner.is_interrupted = False

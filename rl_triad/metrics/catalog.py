@@ -17,13 +17,15 @@ from rl_triad.metrics.gauges import (
     WeightNorm,
 )
 from rl_triad.metrics.metric import About, Metric, Ongoing, Span
-from rl_triad.problems import DEFAULT_GAMMA, Problem
+from rl_triad.problems import Problem
 from rl_triad.rules.actor import Actor
 from rl_triad.rules.setup import Setup
 
 CHEAP = 20_000
 """A snapshot is taken unasked when it reads at most this many numbers."""
 MAX_PROJECTED = 5000
+JUDGING = ("regret", "optimal_action", "greedy_value")
+"""These score behaviour, by one γ for all agents."""
 TALLIES = ("return", "length", "reward")
 """The loop keeps these itself, in this order."""
 
@@ -119,9 +121,7 @@ def _of_control(setup: Setup, name: str) -> Gauge:
     mdp = setup.finite_model(name)
     if name in ("q_error", "greedy_value") and not setup.of_actions:
         raise ValueError(f"{name} is for agents that learn action values")
-    # Behaviour is judged by the problem's γ, so that one yardstick serves a sweep of the agent's.
-    own = setup.problem.default("gamma")
-    gamma = setup.gamma if name == "q_error" else DEFAULT_GAMMA if own is None else own
+    gamma = setup.gamma if name == "q_error" else setup.problem.yardstick
     if isinstance(gamma, np.ndarray):
         raise ValueError(f"{name} needs one gamma for all states")
     return setup.problem.remember((name, gamma), lambda: control_gauge(mdp, name, gamma))

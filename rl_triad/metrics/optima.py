@@ -32,7 +32,7 @@ def optima(problem: Problem, for_prediction_too: bool = False) -> dict[str, floa
         if not mdp.ending.any():
             found["reward"] = solve(mdp, objective="average").start_value
     with contextlib.suppress(ValueError):
-        best = solve(mdp)
+        best = solve(mdp, problem.yardstick)
         found["greedy_value"] = best.start_value
         if problem.limit is None and mdp.ending.any():
             leaks, ones = mdp.ending[np.arange(mdp.states), best.actions] > 0, np.ones(mdp.states)

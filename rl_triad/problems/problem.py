@@ -38,6 +38,8 @@ class Problem:
     limit: int | None = None
     masks: bool = True
     """Whether agents are told which actions the environment forbids."""
+    scoring_gamma: float | None = None
+    """What behaviour is judged by, where the problem has no γ of its own."""
     states: States | None = None
     """Its observations by number, where they are a Box that is seen so."""
 
@@ -143,6 +145,12 @@ class Problem:
         is_valid = self.env is None or setting == "gamma" or self._sees_model_states()
         return getattr(self.defaults, setting, None) if is_valid else None
 
+    @property
+    def yardstick(self) -> float:
+        """The one γ by which every agent's behaviour is judged, whatever its own."""
+        choices = self.default("gamma"), self.scoring_gamma, DEFAULT_GAMMA
+        return next(gamma for gamma in choices if gamma is not None)
+
     def _sees_model_states(self) -> bool:
         assert self.env is not None
         return self.env.observation_space == self.env.unwrapped.observation_space and (
@@ -203,13 +211,15 @@ class Problem:
         """Changes whenever the problem's code or content does."""
         if self.env is None or self.model is not None:
             found = reach(self.model, self.env is None, self.limit)
-            return fingerprint(found.digest, versions(found.their_packages))
+            return fingerprint(found.digest, versions(found.their_packages), self.scoring_gamma)
         # Reset, an environment forgets how it was last used. What then differs is only a clock.
         first, second = (reach(self._just_reset()) for _ in range(2))
         facts = first.facts
         if len(facts) == len(second.facts):
             facts = [fact for fact, other in zip(facts, second.facts, strict=True) if fact == other]
-        return fingerprint(facts, versions(first.their_packages), self.limit, self.masks)
+        return fingerprint(
+            facts, versions(first.their_packages), self.limit, self.masks, self.scoring_gamma
+        )
 
     def _just_reset(self) -> list[object]:
         seeds = np.random.SeedSequence(0)
@@ -228,14 +238,8 @@ class Problem:
         """Those that the environment's code draws from, and that no copy of it would renew."""
         if self.env is None or self.model is not None:
             return []
-        layers = (*wrappers(self.env), self.env.unwrapped)
-        code = [
-            part
-            for layer in layers
-            for part in (type(layer), *filter(callable, vars(layer).values()))
-        ]
         own = set(map(id, generators_in(self.env)))
-        return [found for found in reach(code).generators if id(found) not in own]
+        return [found for found in reach(self.env).generators if id(found) not in own]
 
     @cached_property
     def signature(self) -> str:

@@ -82,7 +82,15 @@ def _optima(folder: Path, request: Request) -> Mapping[str, float]:
     with contextlib.suppress(OSError, ValueError):  # A figure can do without them.
         if request.model:
             model = FiniteMDP.load(folder / "models" / f"{request.model}.npz")
-            return optima(Problem(request.experiment.problem, model, None, request.limit))
+            return optima(
+                Problem(
+                    request.experiment.problem,
+                    model,
+                    None,
+                    request.limit,
+                    scoring_gamma=request.gamma,
+                )
+            )
     return request.optima
 
 

@@ -42,6 +42,7 @@ class Request(BaseModel):
     model: str | None = None
     """The name of the stored model from which to work them out when they are wanted."""
     limit: int | None = None
+    gamma: float | None = None
     notes: list[str] = []
     our_code: dict[str, str] = {}
     """A digest of each piece of rl_triad that its runs reached."""

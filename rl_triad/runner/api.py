@@ -135,6 +135,7 @@ class Session:
                 settings=settings,
                 seeds=seeds.tolist(),
                 limit=plan.problem.limit,
+                gamma=plan.problem.scoring_gamma,
                 notes=about,
                 our_code=plan.our_code,
             )

@@ -68,7 +68,7 @@ def _runner() -> str:
 
 def _counts_if_built(item: Definition, unless_under: type = object) -> bool:
     """The builder names every kind of trace, policy and features, but a run holds only some."""
-    if not isinstance(item, type) or issubclass(unless_under, item):
+    if not isinstance(item, type) or item in unless_under.__mro__:
         return False
     is_kernel = getattr(item, "_role", None) == "kernel"
     return issubclass(item, Part) or (is_kernel and item.__module__.startswith(_CHOSEN_FROM))

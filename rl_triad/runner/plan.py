@@ -19,8 +19,8 @@ from rl_triad.learning.plain import PlainAgent
 from rl_triad.learning.plain_metrics import plain_defaults, plain_gauge
 from rl_triad.learning.training import isolated
 from rl_triad.metrics import METRICS, TALLIES, Metric, default_metrics
-from rl_triad.metrics.catalog import tally_of
-from rl_triad.problems import Problem
+from rl_triad.metrics.catalog import JUDGING, tally_of
+from rl_triad.problems import DEFAULT_GAMMA, Problem
 from rl_triad.problems.plugins import describe_failure
 from rl_triad.results.records import Experiment, Setting
 from rl_triad.rules.builder import build, fits_lanes
@@ -77,7 +77,10 @@ class Plan:
         self.groups: list[Group] = []
         self.our_code: dict[str, str] = {}
         self.unread: list[tuple[object, ...]] = []
-        self._add_all(_labelled(agents, folder))
+        labelled = _labelled(agents, folder)
+        if problem.default("gamma") is None and any(m.name in JUDGING for m in self._asked):
+            self.problem = replace(self.problem, scoring_gamma=_shared_gamma(labelled.values()))
+        self._add_all(labelled)
 
     @property
     def settings(self) -> list[Setting]:
@@ -90,7 +93,13 @@ class Plan:
         unread = (
             f"built-in agents do not see the part of the observation that is no number: {parts}"
         )
-        return [*self.problem.notes, *[unread] * bool(parts)]
+        notes = [*self.problem.notes, *[unread] * bool(parts)]
+        if (gamma := self.problem.scoring_gamma) is not None:
+            judged = " and ".join(metric.name for metric in self._asked if metric.name in JUDGING)
+            notes.append(
+                f"{self.problem.name} has no γ of its own, so {judged} is by γ = {gamma:g}"
+            )
+        return notes
 
     @property
     def is_all_ours(self) -> bool:
@@ -214,6 +223,13 @@ class Plan:
         classes = {type(part) for part in (*parts, *chosen) if not isinstance(part, float | None)}
         self.unread = getattr(setup.problem.observations, "unread", [])
         return _Family(metrics, is_fused, in_lanes, classes)
+
+
+def _shared_gamma(agents: Iterable[AnyAgent]) -> float:
+    """The agents' γ if they agree on one, or else the usual one."""
+    given = [agent.as_call().kwargs.get("gamma") for agent in agents]
+    gammas = {float(g) if isinstance(g, int | float) else DEFAULT_GAMMA for g in given}
+    return gammas.pop() if len(gammas) == 1 else DEFAULT_GAMMA
 
 
 def _family(agent: AnyAgent) -> str:

@@ -19,7 +19,8 @@ from rl_triad.results.records import Runs
 from rl_triad.runner.groups import Group, Job
 
 SAVE_SECONDS = 2.0
-"""The least time between a run's saves. Slow ones are spaced to take a fiftieth of its time."""
+SAVE_SPACING = 50
+"""A run is saved this often, or after so many times as long as saving took, if that is later."""
 
 
 class Stepwise:
@@ -43,7 +44,7 @@ class Stepwise:
                     for share in training.advance(f"{self.job.experiment.unit}s", marks):
                         if self.job.keeps and self.job.folder and (now := time.monotonic()) > due:
                             self._save(training, inputs)
-                            due = now + max(SAVE_SECONDS, 50 * (time.monotonic() - now))
+                            due = now + max(SAVE_SECONDS, SAVE_SPACING * (time.monotonic() - now))
                         report(k + share)
                     curves.append(training.history.curves(marks))
                     steps, cut, diverged, *counts = training.outcome()

@@ -60,11 +60,23 @@ def test_processes_racing_on_a_cold_cache_leave_it_right(run):
             ]
 
 
-def test_a_damaged_cache_is_passed_over(run, tmp_path):
+def test_a_damaged_cache_is_replaced(run, tmp_path):
     run()
     for file in (tmp_path / "cache").rglob("*.nb?"):
         file.write_bytes(b"")
-    assert run() == "11.0 0"
+    assert [run(), run()] == ["11.0 0", "11.0 1"]
+
+
+def test_two_types_of_processor_never_share_a_cache_file(run, python, tmp_path):
+    run()
+    python("-B", "main.py", 1, NUMBA_CACHE_DIR=str(tmp_path / "cache"), NUMBA_CPU_NAME="generic")
+    assert len(list((tmp_path / "cache").rglob("*.nbi"))) == 2
+
+
+def test_turning_the_compiler_off_gives_one_message(python):
+    code = "import rl_triad.cli as c, sys; sys.stderr = sys.stdout; "
+    code += "c.main('run Howard -a Sarsa --steps 9'.split())"
+    assert "NUMBA_DISABLE_JIT is set" in python("-c", code, NUMBA_DISABLE_JIT="1")
 
 
 def test_it_works_with_nowhere_to_write_a_cache(python, tmp_path, root):
