@@ -138,8 +138,7 @@ class Learner:
     def run_on(self, source: GymSource) -> Run:
         monitor = self._bridge.monitor
         read = self.block.bind(Monitor.read, 0, part=monitor)
-        watches = any(gauge.watches for gauge in self.gauges.values())
-        relay = Relay(self.block.live(monitor), read, self._watch if watches else None)
+        relay = Relay(self.block.live(monitor), read, self._watch if monitor.watches else None)
         self.run = make_run(source, Driven(self.act, self.update), relay, False, np.zeros(1, int))
         return self.run
 

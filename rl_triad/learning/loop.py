@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 
 from rl_triad.approximation import AgentState, Estimate
-from rl_triad.approximation.observations import Observation
-from rl_triad.compiled import Fixed, Flags, Floats, Ints, Real, Reals, anywhere, kernel
+from rl_triad.compiled import Fixed, Flag, Floats, Ints, Real, Reals, anywhere, kernel
 from rl_triad.envs.world import NO_LIMIT, Source
 from rl_triad.metrics import TALLIES
 from rl_triad.metrics.gauges import Gauge, Gauges, NoGauges, linked
@@ -23,7 +22,7 @@ EPISODE_CAP = 100_000
 class Agentlike(Protocol):
     """What the loop drives: an actor, or a stand-in for an agent that is called from Python."""
 
-    def look(self, observation: Observation, allowed: Flags, masked: bool) -> Any: ...
+    def see(self, source: Source) -> Any: ...
 
     def choose(self, now: Any) -> int: ...
 
@@ -34,6 +33,7 @@ class Agentlike(Protocol):
 
 class Watcher(Protocol):
     count: int
+    watches: bool
     peak: float
 
     @property
@@ -53,6 +53,8 @@ class Monitor:
     values: Estimate
     gauges: Gauges | NoGauges
     count: Fixed
+    watches: Flag
+    """Whether some gauge wants to see every step."""
     seed: int
     readings: Reals
     """One for each gauge, and a spare."""
@@ -60,7 +62,10 @@ class Monitor:
 
     @staticmethod
     def of(values: Estimate, gauges: list[Gauge], seed: int = 0) -> "Monitor":
-        return Monitor(values, linked(gauges), len(gauges), seed, np.zeros(len(gauges) + 1))
+        watches = any(type(gauge).watch is not Gauge.watch for gauge in gauges)
+        return Monitor(
+            values, linked(gauges), len(gauges), watches, seed, np.zeros(len(gauges) + 1)
+        )
 
     def watch(self, now: AgentState, action: int) -> None:
         self.gauges.watch(self.values, now, action)
@@ -115,17 +120,18 @@ class Run:
 
     def interact(self, most: int) -> int:
         """Go on to the end of the episode, or for `most` steps. Returns the steps taken."""
-        world, agent = self.world, self.agent
+        world, agent, watches = self.world, self.agent, self.monitor.watches
         if not self.in_episode:
             world.reset()
-        now = agent.look(world.observation(), world.allowed(), world.masked)
+        now = agent.see(world)
         episode_return, window_reward = self.episode_return, self.window_reward
         taken, terminated, truncated = 0, False, False
         while taken < most and not (terminated or truncated):
             action = agent.choose(now)
-            self.monitor.watch(now, action)
+            if watches:
+                self.monitor.watch(now, action)
             reward, terminated, truncated = world.step(action)
-            after = agent.look(world.observation(), world.allowed(), world.masked)
+            after = agent.see(world)
             agent.learn(now, action, reward, after, terminated, truncated)
             now = after
             episode_return += reward

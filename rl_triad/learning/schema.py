@@ -66,7 +66,9 @@ def restore(block: Block, state: dict[str, Array], is_same_world: bool) -> None:
     for entry in entries(block):
         saved = next((state[name] for name in entry.names if name in state), None)
         is_of_world = all(name.startswith(("run.", "metrics.")) for name in entry.names)
-        if (is_of_world and not is_same_world) or (saved is None and entry.is_optional):
+        # With λ = 0, the learner that was saved may have had no trace to keep.
+        can_lack = entry.is_optional or hasattr(entry.part, "remembers")
+        if (is_of_world and not is_same_world) or (saved is None and can_lack):
             continue
         if saved is None or saved.shape != entry.view.shape:
             raise Misfit(entry.names[0])

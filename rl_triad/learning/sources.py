@@ -4,6 +4,7 @@ import copy
 import inspect
 import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -23,12 +24,17 @@ class GymSource:
 
     masked = True
 
-    def __init__(self, env: Env, seed: int, masks: bool = True) -> None:
+    def __init__(self, env: Env, seed: int, masks: bool = True, records: bool = False) -> None:
         self.env, self.masks = env, masks
         self.first_seed: int | None = seed
         self.cap = self.limit = NO_LIMIT
-        self.elapsed = 0
+        self.elapsed = self.forbidden = 0
         self.reward_scale = 0.0
+        self.actions: list[object] | None = [] if records else None
+        self.total = 0.0
+        """Of the rewards for the recorded actions."""
+        space = env.action_space
+        self._first_action = int(space.start) if isinstance(space, gym.spaces.Discrete) else None
         has_method = env.has_wrapper_attr("action_masks")
         self._asks_mask = env.get_wrapper_attr("action_masks") if has_method else None
 
@@ -36,56 +42,42 @@ class GymSource:
         result = self.env.reset(seed=self.first_seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise ValueError(f"reset must return (observation, info), not {result!r:.80}")
-        self._observation, self.mask = result[0], result[1].get("action_mask")
-        if self.mask is None and self._asks_mask:
+        self.latest, self.mask = _copied(result[0]), result[1].get("action_mask")
+        if self._asks_mask and self.mask is None:
             self.mask = self._asks_mask()
         self.first_seed, self.elapsed = None, 0
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
+        mask = self.mask
+        if mask is not None and self._first_action is not None:
+            self.forbidden += not mask[action - self._first_action]
         result = self.env.step(action)
         try:
-            self._observation, given, terminated, truncated, info = result
-            reward, self.mask = float(given), info.get("action_mask")
+            observation, reward, terminated, truncated, info = result
+            reward, self.mask = float(reward), info.get("action_mask")
         except (AttributeError, TypeError, ValueError):
             raise ValueError(
                 "step must return (observation, a number, terminated, truncated, a dictionary), "
                 f"not {result!r:.120}"
             ) from None
+        self.latest = observation if type(observation) is int else _copied(observation)
         if self._asks_mask and self.mask is None:
             self.mask = self._asks_mask()
-        if not abs(reward) <= self.reward_scale:
+        if not -self.reward_scale <= reward <= self.reward_scale:
             if not math.isfinite(reward):
                 raise ValueError(f"the environment gave a reward of {reward}")
             self.reward_scale = abs(reward)
-        self.elapsed += 1
-        return reward, terminated, truncated or self.elapsed >= self.limit
+        if self.actions is not None:
+            self.actions.append(_copied(action))
+            self.total += reward
+        self.elapsed = elapsed = self.elapsed + 1
+        return reward, terminated, truncated or elapsed >= self.limit
 
     def observation(self) -> Observation:
-        return self._observation
+        return self.latest
 
     def allowed(self) -> Any:
-        return self.mask if self.masks else None
-
-
-class WatchedSource(GymSource):
-    """Also counts the forbidden actions that it is given and, if asked, keeps them all."""
-
-    def __init__(self, env: Env, seed: int, masks: bool, records: bool) -> None:
-        super().__init__(env, seed, masks)
-        self.actions: list[object] | None = [] if records else None
-        self.forbidden, self.total = 0, 0.0
-        self._first_action = int(
-            getattr(env.action_space, "start", 0) if not env.action_space.shape else 0
-        )
-
-    def step(self, action: Any) -> tuple[float, bool, bool]:
-        if self.mask is not None and np.ndim(action) == 0:
-            self.forbidden += not self.mask[action - self._first_action]
-        result = GymSource.step(self, action)
-        if self.actions is not None:
-            self.actions.append(copy.copy(action))
-            self.total += result[0]
-        return result
+        return np.array(self.mask) if self.masks and self.mask is not None else None
 
 
 class RawRewards(gym.Wrapper[Any, Any, Any, Any]):
@@ -112,11 +104,14 @@ class RawRewards(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+_IMMUTABLE = (int, float, str, np.generic)
+
+
 def _copied(observation: Observation) -> Observation:
     """Some environments write each observation over the last."""
     if isinstance(observation, np.ndarray):
         return observation.copy()
-    if isinstance(observation, int | float | str | np.generic):
+    if isinstance(observation, _IMMUTABLE):
         return observation
     if type(observation) is dict:
         return {key: _copied(part) for key, part in observation.items()}
@@ -128,17 +123,18 @@ def _copied(observation: Observation) -> Observation:
 class Driven:
     """Drives anything that has `act` and `update`. Masks are passed only when there are some."""
 
-    def __init__(self, act: Callable[..., Any], update: Callable[..., object]) -> None:
+    def __init__(
+        self, act: Callable[..., Any], update: Callable[..., object], is_watched: bool = False
+    ) -> None:
         self.act, self.update = act, update
-        self.act_takes_mask, self.update_takes_masks = (
-            accepts(act, "mask"),
-            accepts(update, "next_mask"),
-        )
+        self.act_takes_mask = accepts(act, "mask")
+        self.update_takes_masks = accepts(update, "next_mask")
+        if not (self.act_takes_mask or self.update_takes_masks or is_watched):
+            # The loop then calls the agent itself, with nothing in between to slow it.
+            vars(self).update(see=attrgetter("latest"), choose=act, learn=update)
 
-    def look(self, observation: Observation, allowed: Any, masked: bool) -> Seen:
-        if type(observation) is not int:
-            observation = _copied(observation)
-        return observation, None if allowed is None else np.array(allowed)
+    def see(self, source: Source) -> Seen:
+        return source.observation(), source.allowed()
 
     def choose(self, now: Seen) -> Any:
         if now[1] is None or not self.act_takes_mask:
@@ -146,7 +142,7 @@ class Driven:
         return self.act(now[0], mask=now[1])
 
     def action(self, source: Source) -> Any:
-        return self.choose(self.look(source.observation(), source.allowed(), True))
+        return self.choose(self.see(source))
 
     def learn(
         self,
@@ -182,11 +178,11 @@ class Relay:
     ) -> None:
         self.count, self.readings, self.peak = monitor.count, monitor.readings, 0.0
         self._monitor, self._read = monitor, read
-        if watch:
-            self.watch = watch  # type: ignore[assignment]
+        self.watches, self._watch = watch is not None, watch
 
     def watch(self, now: Seen, action: int) -> None:
-        pass
+        if self._watch:
+            self._watch(now, action)
 
     def read(self, steps: int) -> None:
         self._read(steps)

@@ -27,7 +27,7 @@ from rl_triad.learning.loop import PROGRESS, Monitor, make_run, run_until
 from rl_triad.learning.naming import AnyAgent
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.learning.plain_metrics import PlainValues, plain_gauge
-from rl_triad.learning.sources import Driven, GymSource, RawRewards, Relay, Seen, WatchedSource
+from rl_triad.learning.sources import Driven, GymSource, RawRewards, Relay, Seen
 from rl_triad.metrics import TALLIES, Metric
 from rl_triad.metrics.catalog import spans_of, tally_of
 from rl_triad.metrics.evaluation import USUAL_STEPS, evaluation_stream, mean_return
@@ -58,12 +58,12 @@ class Training:
         self.agent, self.problem, self.seed, self.metrics = agent, problem, seed, metrics
         self.lasting = lasting
         self.history = History(spans_of(metrics, problem))
-        self.source: WatchedSource | None = None
+        self.source: GymSource | None = None
         if isinstance(agent, PlainAgent) or problem.model is None:
             env = problem.seeded_env(np.random.SeedSequence(seed, spawn_key=(OTHERS, 1)))
             if problem.is_wrapped and any(metric.name == "raw_return" for metric in metrics):
                 self._raw = RawRewards.under(env)
-            self.source = WatchedSource(env, seed, problem.masks, keeps)
+            self.source = GymSource(env, seed, problem.masks, keeps)
         self.learner: Any
         self._values: PlainValues
         if isinstance(agent, PlainAgent):
@@ -96,12 +96,14 @@ class Training:
             )
             monitor.watch(s, action - int(self.problem.action_space.start))
 
-        relay = Relay(
-            monitor, monitor.read, watch if any(g.watches for g in gauges.values()) else None
-        )
+        relay = Relay(monitor, monitor.read, watch if monitor.watches else None)
         assert self.source is not None
         self.run = make_run(
-            self.source, Driven(learner.act, learner.update), relay, False, np.zeros(1, int)
+            self.source,
+            Driven(learner.act, learner.update, monitor.watches),
+            relay,
+            False,
+            np.zeros(1, int),
         )
 
     def advance(self, unit: str, marks: Sequence[int]) -> Iterator[float]:

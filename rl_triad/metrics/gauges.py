@@ -15,10 +15,6 @@ class Gauge:
     depends_on_draws: ClassVar[bool] = False
     """Whether it must be made anew with its actor, for each run of a problem that draws by seed."""
 
-    @property
-    def watches(self) -> bool:
-        return type(self).watch is not Gauge.watch
-
     def prepare(self, seed: int, steps: int) -> None:
         """Called before each reading, with the run's seed and its steps so far."""
 

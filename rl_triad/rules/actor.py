@@ -8,6 +8,7 @@ from rl_triad.approximation import AgentState, Encoder, Estimate, Schedule
 from rl_triad.approximation.maxima import first_largest
 from rl_triad.approximation.observations import Observation
 from rl_triad.compiled import AGENT, Flag, Flags, Rng, kernel, reseed, select
+from rl_triad.envs.world import Source
 from rl_triad.rules.rule import Policy, Rule, StateValues, Step
 
 
@@ -126,6 +127,9 @@ class Actor:
         return AgentState(
             observation, self.coder.encode(observation, self.episode.slot), allowed, masked
         )
+
+    def see(self, source: Source) -> AgentState:
+        return self.look(source.observation(), source.allowed(), source.masked)
 
     def choose(self, now: AgentState) -> int:
         if self.rule.needs_next_action and self.episode.next_action >= 0:

@@ -7,12 +7,14 @@ import numpy as np
 from rl_triad.approximation import Estimate
 from rl_triad.approximation.networks.mlp import Network
 from rl_triad.approximation.schedules import Constant, WeightVisits
+from rl_triad.approximation.traces import LazyWeights
 from rl_triad.compiled import is_kernel, kernels_under
 from rl_triad.rules import expected
 from rl_triad.rules.actor import Actor, BestValue, Episode, PolicyValue, each
 from rl_triad.rules.parts import Learned, Parts
-from rl_triad.rules.rule import Roles
+from rl_triad.rules.rule import Roles, Rule
 from rl_triad.rules.setup import Setup
+from rl_triad.rules.trace_use import decays_by_lambda
 
 
 class Built(NamedTuple):
@@ -21,8 +23,9 @@ class Built(NamedTuple):
     """Whether the rule may hold more of a run's own rewards or features than the encoder does."""
 
 
-def build(setup: Setup, seed: int = 0) -> Built:
-    parts = Parts(setup, seed, defers=setup.is_expected and not expected.has_closed_form(setup))
+def build(setup: Setup, seed: int = 0, by_lambda: bool = False) -> Built:
+    defers = setup.is_expected and not expected.has_closed_form(setup)
+    parts = Parts(setup, seed, defers, by_lambda)
     if not setup.is_expected:
         made = setup.agent.rule(parts)
     elif isinstance(parts.alpha, WeightVisits):
@@ -32,6 +35,8 @@ def build(setup: Setup, seed: int = 0) -> Built:
     roles = made if isinstance(made, Roles) else Roles(made)
     if not is_kernel(roles.rule):
         raise ValueError(f"{setup.name}.rule must return a kernel, not {roles.rule!r:.60}")
+    if not (by_lambda or np.any(setup.lam)) and _has_idle_traces(roles.rule):
+        return build(setup, seed, by_lambda=True)
 
     values = roles.values or _first_estimate(roles, parts)
     behavior = roles.behavior or parts.behavior_policy
@@ -72,6 +77,19 @@ def build(setup: Setup, seed: int = 0) -> Built:
 def fits_lanes(kernels: list[object]) -> bool:
     """False where some part is known to branch on the weights, so that trying would be waste."""
     return all(getattr(part, "fits_lanes", True) for part in kernels)
+
+
+def _has_idle_traces(rule: Rule) -> bool:
+    """Whether it keeps traces, and its code shows that λ = 0 leaves nothing in any of them."""
+    cls: type = type(rule)
+    held = {name: part for name, part in vars(rule).items() if getattr(part, "remembers", False)}
+    for other in (part for part in vars(rule).values() if is_kernel(part)):
+        is_lazy = isinstance(getattr(other, "store", None), LazyWeights)
+        if not (is_lazy or any(other is trace for trace in held.values())) and any(
+            getattr(part, "remembers", False) for part in kernels_under(other)
+        ):
+            return False
+    return bool(held) and all(decays_by_lambda(cls, name) for name in held)
 
 
 def _first_estimate(roles: Roles, parts: Parts) -> Estimate:

@@ -59,8 +59,10 @@ class Copying:
 class Parts:
     """Each method makes a new kernel, shaped for the agent's features and problem."""
 
-    def __init__(self, setup: Setup, seed: int = 0, defers: bool = False) -> None:
-        self._setup, self._defers = setup, defers
+    def __init__(
+        self, setup: Setup, seed: int = 0, defers: bool = False, by_lambda: bool = False
+    ) -> None:
+        self._setup, self._defers, self._by_lambda = setup, defers, by_lambda
         self.name, self.actions, self.of_actions = setup.name, setup.actions, setup.of_actions
         self.coder, self.size = setup.coding.coder, setup.coding.size
         self.gamma, self.lam, self.initial = setup.gamma, setup.lam, setup.initial
@@ -150,7 +152,7 @@ class Parts:
         `by_lambda` promises that its decay is 0 wherever λ is, so that it may then keep nothing.
         One that `accumulates` does so whatever the agent's `trace` setting.
         """
-        if by_lambda and not np.any(self.lam):
+        if (by_lambda or self._by_lambda) and not np.any(self.lam):
             return NoTrace()
         like, replaces = self._shaped(of), self._setup.replaces and not accumulates
         size = len(like)

@@ -353,3 +353,21 @@ def test_schedules(schedule, sizes):
     for _ in sizes:
         learner.update(0, 0, 1.0, 0, True)
     assert learner.v(0) == pytest.approx(1 - np.prod(1 - np.array(sizes)))
+
+
+@pytest.mark.parametrize(
+    ("decay", "is_kept"),
+    [
+        ("t.rho * t.gamma * t.lam", False),
+        ("t.gamma * (t.lam + 0.5)", True),
+        ("t.gamma * t.lam if t.first else 0.5", True),
+        ("t.lam * self.trace.at(0)", True),
+    ],
+)
+def test_a_trace_is_dropped_only_where_lambda_0_empties_it(root, tmp_path, decay, is_kept):
+    source = (root / "agents/compiled_td.py").read_text(encoding="utf-8")
+    (tmp_path / "a.py").write_text(
+        source.replace("t.rho * t.gamma * t.lam", decay), encoding="utf-8"
+    )
+    (agent,) = parse(f"{tmp_path}/a.py:ClippedTD")
+    assert agent.start("Baird").actor.rule.trace.remembers == is_kept
