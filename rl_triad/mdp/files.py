@@ -1,11 +1,13 @@
 """Loading and saving models, by the file's suffix."""
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rl_triad.mdp.bins import Bins
 from rl_triad.mdp.csv_table import read_csv, write_csv
 from rl_triad.mdp.finite import MAX_PAIRS, FiniteMDP, Outcomes
 from rl_triad.mdp.maze import MOVES, Grid, maze
@@ -44,6 +46,8 @@ def save(mdp: FiniteMDP, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".npz", ".toml", ".csv"):
         raise ValueError(f"a model is saved as .npz, .toml or .csv, not as {path}")
+    if suffix != ".npz" and isinstance(mdp.observer, Bins):
+        raise ValueError(f"a {suffix} file cannot hold this model's bins; save it as .npz")
     with replacing(path) as file:
         if suffix == ".npz":
             np.savez(file, **_arrays(mdp))
@@ -58,6 +62,10 @@ def _arrays(mdp: FiniteMDP) -> dict[str, Any]:
         entries = arrays.pop("features").tocoo()
         arrays["sparse_features"] = np.array([entries.data, entries.row, entries.col])
         header["features"] = entries.shape[1]
+    if mdp.costs:
+        arrays["cost"] = 0.0 - arrays.pop("reward")
+    if isinstance(mdp.observer, Bins):
+        header["bins"] = dataclasses.astuple(mdp.observer)
     arrays |= {
         "model": json.dumps({"format": FORMAT, **header}),
         "cells": mdp.grid and mdp.grid.cells,
@@ -92,6 +100,12 @@ def _load_npz(path: PathLike) -> FiniteMDP:
             if not (is_map and cells.size == states and moves <= MOVES.keys()):
                 raise ValueError("its map does not match its states")
             details["grid"] = Grid(cells)
+        if "bins" in header:
+            details["observer"] = bins = Bins(*map(tuple, header["bins"]))
+            if np.prod(bins.counts) != states or np.shape(header["bins"]) != (3, len(bins.counts)):
+                raise ValueError("its bins do not match its states")
+        if "cost" in arrays:
+            columns["reward"], details["costs"] = arrays["cost"], True
         outcomes = Outcomes(row // actions, row % actions, **columns)
         return FiniteMDP.from_outcomes(states, actions, outcomes, **details)
     except (AttributeError, KeyError, TypeError, ValueError) as error:

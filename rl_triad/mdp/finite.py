@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_triad.compiled import DRAWS, Flags, Floats, Ints, Rng, stream
+from rl_triad.compiled import DRAWS, Flags, Floats, Ints, Rng, constant, stream
+from rl_triad.mdp.details import Details, Matrix, Observer, Structure, checked_details
+from rl_triad.mdp.labels import Labels
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike
 
 if TYPE_CHECKING:
     import gymnasium as gym
+    from scipy.sparse import csr_array
 
     from rl_triad.mdp.maze import Grid
+    from rl_triad.mdp.read_only import Table
+    from rl_triad.mdp.search import A, Outcome, S
+
+Array = TypeVar("Array", Floats, Flags)
 
 DEFAULT_EPSILON = 0.1
 MAX_PAIRS = 100_000_000
@@ -63,8 +70,8 @@ class FiniteMDP:
     features: Any = None
     target: Floats | None = None
     behavior: Floats | None = None
-    initial: Any = None
-    initial_q: Any = None
+    initial: float | Floats | None = None
+    initial_q: float | Floats | None = None
     """Initial action-value weights, where they are not `initial` for every action."""
     draw: Callable[[Rng], dict[str, Any]] | None = None
     """Gives the fields that each run draws anew, such as `reward` or `features`."""
@@ -75,47 +82,62 @@ class FiniteMDP:
     lenient: bool = False
     """Whether the environment takes a forbidden action as the nearest allowed one below it."""
     horizon: int | None = None
-    """The length of every episode, where the states count the steps."""
+    """The most steps in an episode."""
+    costs: bool = False
+    """Whether it was stated in costs. `reward` is then their negative, and answers are costs."""
+    state_keys: Sequence[Hashable] | None = None
+    action_keys: Sequence[Hashable] | None = None
+    """The objects that the names were made from."""
+    observer: Observer | None = None
 
     @staticmethod
     def from_outcomes(
-        states: int,
-        actions: int,
-        outcomes: Outcomes,
-        *,
-        start: ArrayLike | None = None,
-        terminal: ArrayLike = (),
-        allowed: ArrayLike | None = None,
-        **details: Any,
+        states: int, actions: int, outcomes: Outcomes, **given: Unpack[Structure]
     ) -> FiniteMDP:
         """Check and sort a list of outcomes. An action with no outcomes is not allowed."""
         from rl_triad.mdp.validation import assemble
 
-        return assemble(states, actions, outcomes, start, terminal, allowed, details)
+        return assemble(states, actions, outcomes, **given)
 
     @staticmethod
     def from_arrays(
-        P: Any,
-        R: Any,
-        *,
-        start: ArrayLike | None = None,
-        terminal: ArrayLike = (),
-        allowed: ArrayLike | None = None,
-        **details: Any,
+        P: Matrix, R: Matrix, *, by_action: bool = False, **given: Unpack[Structure]
     ) -> FiniteMDP:
         """From `P[s, a, s2]`, or a sparse matrix with row `s * actions + a`.
 
-        `R` is `R[s, a]` or shaped like `P`. `start` is a state or a distribution, `terminal` a list
-        of states, and `allowed[s, a]` a mask. `details` are `gamma`, the other defaults, and names.
+        With `by_action`, from `P[a, s, s2]` or row `a * states + s`. A list of sparse matrices is
+        always by action. `R` is `R[s, a]`, `R[s]` or shaped like `P`; −∞ forbids an action.
         """
-        from rl_triad.mdp.tables import array_outcomes
+        from rl_triad.mdp.arrays import from_arrays
 
-        states, actions, outcomes = array_outcomes(P, R)
-        if allowed is None:
-            allowed = np.ones((states, actions), bool)
-        return FiniteMDP.from_outcomes(
-            states, actions, outcomes, start=start, terminal=terminal, allowed=allowed, **details
-        )
+        return from_arrays(P, R, checks.checked("by_action", checks.switch, by_action), **given)
+
+    @staticmethod
+    def from_pairs(
+        P: Matrix, R: Matrix, states: ArrayLike, actions: ArrayLike, **given: Unpack[Structure]
+    ) -> FiniteMDP:
+        """From `P[k, s2]` and `R[k]`, where row k is `actions[k]` taken in `states[k]`."""
+        from rl_triad.mdp.arrays import from_pairs
+
+        return from_pairs(P, R, states, actions, **given)
+
+    @staticmethod
+    def from_function(
+        start: S | Mapping[S, float] | list[S],
+        actions: Callable[[S], Iterable[A]] | Iterable[A],
+        outcomes: Callable[[S, A], Iterable[Outcome[S]]],
+        *,
+        max_states: int = 1_000_000,
+        **details: Unpack[Details],
+    ) -> FiniteMDP:
+        """From every state that `start` leads to. States and actions are anything hashable.
+
+        `outcomes(state, action)` yields (probability, next state, reward), and perhaps terminated.
+        A state with no `actions(state)` is terminal. `start` may be a list, or a dict of chances.
+        """
+        from rl_triad.mdp.search import from_function
+
+        return from_function(start, actions, outcomes, max_states, **details)
 
     @staticmethod
     def from_env(env: gym.Env[Any, Any]) -> FiniteMDP:
@@ -125,7 +147,7 @@ class FiniteMDP:
         return from_env(env)
 
     @staticmethod
-    def load(path: PathLike, **settings: Any) -> FiniteMDP:
+    def load(path: PathLike, **settings: object) -> FiniteMDP:
         """From a `.toml` or `.npz` file, a table or a maze. `settings` beat those in the file."""
         from rl_triad.mdp.files import load
 
@@ -137,11 +159,18 @@ class FiniteMDP:
 
         save(self, path)
 
-    def with_defaults(self, **defaults: Any) -> FiniteMDP:
-        """The same dynamics with another `gamma`, `features`, `target`, `behavior` or `initial`."""
-        from rl_triad.mdp.validation import checked_details
+    def with_defaults(self, **defaults: Unpack[Details]) -> FiniteMDP:
+        """The same dynamics with another `gamma`, `horizon`, `features`, `target` and so on."""
+        changes = checked_details(self.states, self.actions, defaults)
+        if changes.get("costs", self.costs) != self.costs:
+            changes["reward"] = constant(0.0 - self.reward)
+        return replace(self, **changes)
 
-        return replace(self, **checked_details(self.states, self.actions, defaults))
+    def unrolled(self) -> FiniteMDP:
+        """The same problem with the step of its `horizon` in the state: states × step + state."""
+        from rl_triad.mdp.horizons import unrolled
+
+        return unrolled(self)
 
     def drawing(self, draw: Callable[[Rng], dict[str, Any]]) -> FiniteMDP:
         """A model whose runs each `draw` some fields. Taken alone, it is that of seed 0."""
@@ -182,7 +211,7 @@ class FiniteMDP:
         return self.expectation(self.terminated)
 
     @cached_property
-    def transitions(self) -> Any:
+    def transitions(self) -> csr_array:
         """A sparse matrix (state × action, next state), without the outcomes that end."""
         from scipy.sparse import csr_array
 
@@ -200,18 +229,44 @@ class FiniteMDP:
         return _frozen(means)
 
     @cached_property
-    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+    def P(self) -> Table:
         """Gymnasium's toy-text table of (probability, next state, reward, terminated)."""
-        from rl_triad.mdp.tables import toy_text_table
+        from rl_triad.mdp.read_only import toy_text_table
 
         return toy_text_table(self)
 
-    def state_name(self, state: int | np.integer[Any]) -> str:
+    @property
+    def sign(self) -> int:
+        """What turns rewards into the numbers that the model was stated in."""
+        return -1 if self.costs else 1
+
+    @cached_property
+    def time_limit(self) -> int | None:
+        """The `horizon`, unless episodes end by then anyway, as when the states count steps."""
+        from rl_triad.mdp.horizons import always_ends_within
+
+        return None if not self.horizon or always_ends_within(self, self.horizon) else self.horizon
+
+    @cached_property
+    def state_labels(self) -> Labels:
+        return Labels("state", self.states, self.state_names, self.state_keys)
+
+    @cached_property
+    def action_labels(self) -> Labels:
+        return Labels("action", self.actions, self.action_names, self.action_keys)
+
+    def index(self, state: object) -> int:
+        """The number of a state: your own object, a name, or in a maze (row, column)."""
+        if self.grid is not None and isinstance(state, tuple | list) and len(state) == 2:
+            return self.grid.state(*state)
+        return self.state_labels.number(state)
+
+    def state_name(self, state: int | np.integer) -> str:
         if self.state_names is not None:
             return self.state_names[int(state)]
         return str(state if self.grid is None else divmod(int(state), self.grid.columns))
 
-    def action_name(self, action: int | np.integer[Any]) -> str:
+    def action_name(self, action: int | np.integer) -> str:
         return str(action) if self.action_names is None else self.action_names[int(action)]
 
     def policy(self, policy: ArrayLike | None, name: str = "policy") -> Floats:
@@ -250,13 +305,13 @@ class FiniteMDP:
     def __repr__(self) -> str:
         return f"<FiniteMDP of {self.states:,} states and {self.actions} actions>"
 
-    def __deepcopy__(self, memo: Any) -> FiniteMDP:
+    def __deepcopy__(self, memo: object) -> FiniteMDP:
         return self  # It never changes, and Gymnasium copies an environment's arguments.
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
-def _frozen(array: Any) -> Any:
+def _frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array

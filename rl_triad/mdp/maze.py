@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from rl_triad.compiled import Flags, Ints
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
 from rl_triad.mdp.maze_text import SLIPS, checked_settings, read_map
+from rl_triad.settings import checks
 
 MOVES = {
     "up": (-1, 0),
@@ -33,11 +33,16 @@ class Grid:
     def columns(self) -> int:
         return self.cells.shape[1]
 
+    def state(self, row: int, column: int) -> int:
+        for name, at, size in zip(("row", "column"), (row, column), self.cells.shape, strict=True):
+            checks.checked(f"a cell's {name}", checks.whole(0, size - 1), at)
+        return int(row) * self.columns + int(column)
+
     def has(self, letters: str) -> Flags:
         """For each state, whether its cell is one of `letters`."""
         return np.isin(self.cells.ravel().view(np.uint8), list(letters.encode()))
 
-    def moved(self, down: Any, right: Any) -> Ints:
+    def moved(self, down: int | Ints, right: int | Ints) -> Ints:
         """Where each state leads by a move, which stops at the edge and is blocked by a wall."""
         row, column = np.indices(self.cells.shape, np.int32)
         here = np.arange(self.cells.size, dtype=np.int32)
@@ -46,7 +51,7 @@ class Grid:
         return np.where(self.has("#")[there], here, there)
 
 
-def maze(text: str | Sequence[str], source: str = "the map", **settings: Any) -> FiniteMDP:
+def maze(text: str | Sequence[str], source: str = "the map", **settings: object) -> FiniteMDP:
     """The model of a map. `settings` beat those written above the map, as in `slip = 0.2`."""
     cells, written = read_map(text if isinstance(text, str) else "\n".join(text), source)
     return grid_model(Grid(cells), **written | checked_settings(settings))
@@ -54,14 +59,14 @@ def maze(text: str | Sequence[str], source: str = "the map", **settings: Any) ->
 
 def grid_model(
     grid: Grid,
-    slip: Any = 0.0,
-    slips: Any = "sideways",
-    step_reward: Any = 0.0,
-    goal_reward: Any = None,
-    cliff_reward: Any = -100.0,
-    hole_reward: Any = 0.0,
-    gamma: Any = 0.95,
-    escapable: Any = False,
+    slip: float = 0.0,
+    slips: str = "sideways",
+    step_reward: float = 0.0,
+    goal_reward: float | None = None,
+    cliff_reward: float = -100.0,
+    hole_reward: float = 0.0,
+    gamma: float = 0.95,
+    escapable: bool | Flags = False,
 ) -> FiniteMDP:
     """Walls are terminal states, but for the `escapable` ones, in which an agent may be caught."""
     if goal_reward is None:

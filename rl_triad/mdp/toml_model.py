@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rl_triad.mdp.csv_table import REQUIRED
+from rl_triad.mdp.csv_layout import REQUIRED
 from rl_triad.mdp.finite import FiniteMDP
 from rl_triad.mdp.named import NamedModel, Names, Row, named_rows, tidy, written_name
 from rl_triad.settings import checks
@@ -15,7 +16,7 @@ from rl_triad.settings.notation import parse_value
 FORMAT = 1
 
 _FIELDS = (*REQUIRED, "terminated", "reward_sd")
-_AS_GIVEN = ("gamma", "initial", "initial_q", "lenient", "horizon")
+_AS_GIVEN = ("gamma", "initial", "initial_q", "lenient", "horizon", "costs")
 _BY_STATE = ("features", "target", "behavior")
 _KEYS = ("format", "states", "actions", "start", "terminal", "transitions", *_AS_GIVEN, *_BY_STATE)
 
@@ -28,7 +29,7 @@ def read_toml(text: str, source: str) -> FiniteMDP:
 
 
 def _read(table: dict[str, Any]) -> FiniteMDP:
-    def listed(key: str) -> list[Any] | None:
+    def listed(key: str) -> list[object] | None:
         value = table.get(key)
         return value if value is None or isinstance(value, list) else [value]
 
@@ -38,7 +39,7 @@ def _read(table: dict[str, Any]) -> FiniteMDP:
     rows = [
         _row(f"transition {k}", entry) for k, entry in enumerate(listed("transitions") or (), 1)
     ]
-    model = NamedModel(rows, names("states"), names("actions"))
+    model = NamedModel(rows, names("states"), names("actions"), names("terminal") or ())
     details = {key: table[key] for key in _AS_GIVEN if key in table}
     if "gamma" in details:
         details["gamma"] = checks.checked("gamma", _number, details["gamma"])
@@ -53,10 +54,10 @@ def _read(table: dict[str, Any]) -> FiniteMDP:
                 details[key] = _by_state(key, table[key], model)
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
-    return model.build(names("terminal") or (), **details)
+    return model.build(**details)
 
 
-def _row(place: str, entry: Any) -> Row:
+def _row(place: str, entry: object) -> Row:
     try:
         if isinstance(entry, list) and len(entry) <= len(_FIELDS):
             entry = dict(zip(_FIELDS, entry, strict=False))
@@ -74,12 +75,12 @@ def _row(place: str, entry: Any) -> Row:
     return Row(place, state, action, after, chance, reward, ends, spread)
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     """A number, or text such as "1/3"."""
     return checks.number(parse_value(value) if isinstance(value, str) else value)
 
 
-def _by_name(value: Any, names: Names) -> Any:
+def _by_name(value: object, names: Names) -> list[float]:
     """A list as it is, or a table of numbers by name, in which the rest are 0."""
     if not isinstance(value, dict):
         return [_number(v) if isinstance(v, str) else v for v in np.array(value, object, ndmin=1)]
@@ -89,7 +90,7 @@ def _by_name(value: Any, names: Names) -> Any:
     return numbers
 
 
-def _by_state(key: str, table: dict[str, Any], model: NamedModel) -> Any:
+def _by_state(key: str, table: dict[str, object], model: NamedModel) -> ArrayLike:
     if key != "features":
         if all(name in model.actions and name not in model.states for name in map(tidy, table)):
             return _by_name(table, model.actions)  # One row for all states.
@@ -102,7 +103,7 @@ def _by_state(key: str, table: dict[str, Any], model: NamedModel) -> Any:
 
 
 def write_toml(mdp: FiniteMDP) -> str:
-    def written(value: Any) -> str:
+    def written(value: object) -> str:
         value = value.toarray() if hasattr(value, "toarray") else value
         return json.dumps(value.tolist() if hasattr(value, "tolist") else value, ensure_ascii=False)
 

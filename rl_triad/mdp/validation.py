@@ -1,14 +1,15 @@
 """From a raw list of outcomes to a sound `FiniteMDP`, or an error that names the entry."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rl_triad.compiled import Flags, Floats, constant
+from rl_triad.mdp.details import Details, checked_details
 from rl_triad.mdp.finite import MAX_PAIRS, FiniteMDP, Outcomes
 from rl_triad.settings import checks
-from rl_triad.settings.names import unknown
 
 MAX_REWARD = 1e100
 TOLERANCE = 1e-5
@@ -26,24 +27,22 @@ def assemble(
     states: int,
     actions: int,
     outcomes: Outcomes,
-    start: Any,
-    terminal: Any,
-    allowed: Any,
-    details: dict[str, Any],
+    start: ArrayLike | None = None,
+    terminal: ArrayLike = (),
+    allowed: ArrayLike | None = None,
+    **given: Unpack[Details],
 ) -> FiniteMDP:
     check_size(states, actions)
-    details = checked_details(states, actions, details)
+    details = checked_details(states, actions, given)
     state_names = details.get("state_names") or range(states)
     action_names = details.get("action_names") or range(actions)
 
-    def place(row: Any) -> str:
+    def place(row: np.integer) -> str:
         return f"state {state_names[row // actions]}, action {action_names[row % actions]}"
 
-    is_terminal = _terminal_mask(states, terminal)
+    is_terminal = terminal_mask(states, terminal)
     if allowed is not None:
-        allowed = np.asarray(allowed, bool)
-        if allowed.shape != (states, actions):
-            raise ValueError(f"allowed must have shape {(states, actions)}, not {allowed.shape}")
+        allowed = allowed_mask(states, actions, allowed)
     table = _Table(states, actions, outcomes, place)
     table.keep((table.probability != 0) & ~is_terminal[table.row // actions])
     if allowed is not None:
@@ -69,7 +68,7 @@ def assemble(
         offsets=constant(np.concatenate([[0], np.cumsum(counts)]), np.int64),
         probability=constant(table.probability / totals[table.row]),
         next_state=constant(table.next_state.astype(np.int32), np.int32),
-        reward=constant(np.array(table.reward)),
+        reward=constant(0.0 - table.reward if details.get("costs") else np.array(table.reward)),
         terminated=constant(table.terminated, bool),
         reward_sd=constant(np.array(table.reward_sd)) if table.reward_sd.any() else None,
         start=constant(_start_distribution(start, is_terminal)),
@@ -86,7 +85,7 @@ class _Table:
     COLUMNS = ("row", "next_state", "probability", "reward", "terminated", "reward_sd")
 
     def __init__(
-        self, states: int, actions: int, outcomes: Outcomes, place: Callable[[Any], str]
+        self, states: int, actions: int, outcomes: Outcomes, place: Callable[[np.integer], str]
     ) -> None:
         self.place = place
         state, action, next_state = (np.asarray(column) for column in outcomes[:3])
@@ -125,6 +124,8 @@ class _Table:
                 k = good.argmin()
                 fault = "is out of range" if rule == "range" else "is not finite"
                 value = getattr(self, name)[k]
+                if name == "reward" and value == np.inf:
+                    fault += "; if these are costs, make the model with costs=True"
                 raise ValueError(f"{name} {value} of {self.place(self.row[k])} {fault}")
 
     def make_absorbing(self, is_terminal: Flags, actions: int) -> None:
@@ -137,24 +138,44 @@ class _Table:
         rows = np.flatnonzero(np.repeat(is_terminal, actions))
         if rows.size:
             places = np.searchsorted(self.row, rows.astype(np.int32))
-            loops: tuple[Any, ...] = (rows, rows // actions, 1.0, 0.0, True, 0.0)
+            loops: tuple[ArrayLike, ...] = (rows, rows // actions, 1.0, 0.0, True, 0.0)
             for name, loop in zip(self.COLUMNS, loops, strict=True):
                 setattr(self, name, np.insert(getattr(self, name), places, loop))
 
 
-def _terminal_mask(states: int, terminal: Any) -> Flags:
-    given = np.atleast_1d(sorted(terminal) if isinstance(terminal, set) else terminal)
-    if given.dtype == bool and given.shape == (states,):
-        return given
+def allowed_mask(states: int, actions: int, allowed: ArrayLike) -> Flags:
+    mask = np.asarray(allowed)
+    if mask.shape != (states, actions):
+        raise ValueError(f"allowed must have shape {(states, actions)}, not {mask.shape}")
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise ValueError("allowed must hold a flag, 0 or 1, for each (state, action)")
+    return mask.astype(bool)
+
+
+def terminal_mask(states: int, terminal: ArrayLike | set[int] | None) -> Flags:
     mask = np.zeros(states, bool)
-    if terminal is not None and given.size:
-        if given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= states:
-            raise ValueError(f"terminal must list states from 0 to {states - 1}, not {terminal}")
+    if terminal is None:
+        return mask
+    given = np.atleast_1d(sorted(terminal) if isinstance(terminal, set) else terminal)
+    # As a list of states, so many zeros and ones would repeat themselves, or leave no other state.
+    if given.shape == (states,) and (given.dtype == bool or (states > 1 and set(given) <= {0, 1})):
+        return given.astype(bool)
+    if given.size:
+        if (
+            given.dtype.kind not in "iu"
+            or given.ndim > 1
+            or given.min() < 0
+            or given.max() >= states
+        ):
+            raise ValueError(
+                f"terminal must list states from 0 to {states - 1}, or hold a flag for each, "
+                f"not {terminal!r:.80}"
+            )
         mask[given] = True
     return mask
 
 
-def _start_distribution(start: Any, is_terminal: Flags) -> Floats:
+def _start_distribution(start: ArrayLike | None, is_terminal: Flags) -> Floats:
     states = len(is_terminal)
     if start is None and is_terminal[0] and not is_terminal.all():
         return ~is_terminal / (~is_terminal).sum()
@@ -166,46 +187,3 @@ def _start_distribution(start: Any, is_terminal: Flags) -> Floats:
     if given.shape != (states,) or given.min() < 0 or abs(given.sum() - 1) > TOLERANCE:
         raise ValueError(f"start must be a state, or {states} probabilities that sum to 1")
     return given / given.sum() if abs(given.sum() - 1) > 1e-14 else given
-
-
-def checked_details(states: int, actions: int, details: dict[str, Any]) -> dict[str, Any]:
-    def names(count: int) -> Callable[[Any], tuple[str, ...]]:
-        def check(value: Any) -> tuple[str, ...]:
-            result = tuple(map(str, value))
-            if not len(result) == len(set(result)) == count:
-                raise ValueError(f"must be {count} different names")
-            return result
-
-        return check
-
-    def policy(value: Any) -> Floats:
-        result = checks.policy(value)
-        if result.shape not in ((states, actions), (actions,)):
-            raise ValueError(f"must have shape {(states, actions)}, not {result.shape}")
-        return result
-
-    def features(value: Any) -> Any:
-        result = checks.matrix(value)
-        if result.shape[:-1] not in ((states,), (states, actions)):
-            raise ValueError(f"must have one row for each of {states} states, not {result.shape}")
-        return result
-
-    known: dict[str, Callable[[Any], Any]] = {
-        "state_names": names(states),
-        "action_names": names(actions),
-        "grid": lambda grid: grid,
-        "lenient": checks.switch,
-        "horizon": checks.whole(1),
-        "gamma": checks.fraction,
-        "features": features,
-        "target": policy,
-        "behavior": policy,
-        "initial": checks.numbers,
-        "initial_q": checks.numbers,
-    }
-    for name in details.keys() - known.keys():
-        raise ValueError(unknown(name, known, "argument"))
-    return {
-        name: checks.checked(name, checks.optional(known[name]), value)
-        for name, value in details.items()
-    }
