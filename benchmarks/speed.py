@@ -2,10 +2,9 @@
 
     pip install ".[benchmark]" && python benchmarks/speed.py [SECTION ...]
 
-A peer that is not installed is left out.
+A peer that is not installed is left out. `planning.py` times the solvers.
 """
 
-import itertools
 import os
 import shlex
 import subprocess
@@ -23,8 +22,7 @@ from timing import CORES, HEADER, duration, race, seconds
 
 import rl_triad as rt
 from rl_triad import agents
-from rl_triad.approximation import Aggregation, Tiles
-from rl_triad.mdp import maze
+from rl_triad.approximation import Tiles
 from rl_triad.planning.options import doorway_options, primitive_options
 from rl_triad.problems import as_mdp
 
@@ -209,46 +207,6 @@ def studies():
             duration("Export them, a million rows", ours, "pandas", theirs)
 
 
-def planning():
-    def grid(side, goal):
-        cells = np.full((side, side), ".")
-        cells[0, 0], cells[goal, goal] = "S", "G"
-        return maze(["".join(row) for row in cells], slip=0.2, step_reward=-1, gamma=0.99)
-
-    for side, where in itertools.product((300, 1000), ("corner", "middle")):
-        mdp = grid(side, -1 if where == "corner" else side // 2)
-        _solving(f"{side}×{side} grid, goal in the {where}", mdp, sweeps=20)
-    mdp = as_mdp("RandomMDP(states=20000, actions=10, successors=10)")
-    _solving("random, 20,000 states × 10 actions × 10 successors", mdp, sweeps=10)
-    _solving("the 5×5 grid", as_mdp("JumpGrid"), sweeps=20)
-
-    mdp, features = as_mdp("RandomMDP(states=100000)"), Aggregation(500)
-    large = partial(rt.diagnose, mdp, features=features, target=(0.7, 0.1, 0.1, 0.1))
-    (taken,) = seconds(lambda: large(behavior=[0.25] * 4).verdict, rounds=1)
-    duration("`diagnose`, 100,000 states, 500 features", taken)
-    duration("`diagnose`, Baird", *seconds(lambda: rt.diagnose("Baird").verdict))
-
-
-def _solving(title, mdp, sweeps):
-    """Beside QuantEcon's fastest method: modified policy iteration on sparse matrices."""
-    if not find_spec("quantecon"):
-        return
-    from quantecon.markov import DiscreteDP
-    from scipy import sparse
-
-    shape = mdp.allowed.size, mdp.states
-    Q = sparse.csr_matrix((mdp.probability, (mdp.row, mdp.next_state)), shape)
-    pairs = np.divmod(np.arange(mdp.allowed.size), mdp.actions)
-    model = DiscreteDP(mdp.mean_reward.flatten(), Q, mdp.gamma, *pairs)
-    peer = partial(model.solve, "mpi", epsilon=2e-6, k=sweeps, max_iter=10_000)
-    model.solve("mpi", max_iter=1)  # It compiles too.
-    began = time.perf_counter()
-    v, theirs = peer().v, time.perf_counter() - began
-    assert np.abs(v - rt.solve(mdp).v).max() < 2e-6
-    ours, *again = seconds(lambda: rt.solve(mdp), *[peer] * (theirs < 5), rounds=5)
-    duration(f"`solve`, {title}", ours, "QuantEcon", again[0] if again else theirs)
-
-
 def commands():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     first = readme.partition("/bin/rl-triad ")[2].splitlines()[0]
@@ -272,7 +230,7 @@ def commands():
         duration("`rl-triad reproduce --all` again", command("reproduce --all"))
 
 
-SECTIONS = learning, families, networks, interfaces, studies, planning, commands
+SECTIONS = learning, families, networks, interfaces, studies, commands
 
 if __name__ == "__main__":
     for section in SECTIONS:

@@ -29,12 +29,12 @@ def race(title, ours, peers, rounds=3):
     times = seconds(*works.values(), rounds=rounds)
     ours, *theirs = (work() / taken for work, taken in zip(works.values(), times, strict=True))
     for name, rate in zip(list(works)[1:], theirs, strict=True):
-        _row(title, _rate(ours), name, _rate(rate), _ratio(ours / rate))
+        _row(title, _rate(ours), name, _rate(rate), ratio_text(ours / rate))
 
 
 def duration(title, ours, peer="", theirs=None):
-    versus = (_time(theirs), _ratio(theirs / ours)) if theirs else ("", "")
-    _row(title, _time(ours), peer, *versus)
+    versus = (time_text(theirs), ratio_text(theirs / ours)) if theirs else ("", "")
+    _row(title, time_text(ours), peer, *versus)
 
 
 def _row(*cells):
@@ -46,10 +46,10 @@ def _rate(value):
     return f"{float(f'{value / size:.3g}'):,g}{unit}/s"
 
 
-def _time(value):
+def time_text(value):
     size, unit = (1, "s") if value >= 0.1 else (1e-3, "ms") if value >= 1e-3 else (1e-6, "µs")
     return f"{value / size:.3g} {unit}"
 
 
-def _ratio(value):
+def ratio_text(value):
     return f"{float(f'{value:.2g}'):,g}×"

@@ -261,6 +261,13 @@ class FiniteMDP:
             return self.grid.state(*state)
         return self.state_labels.number(state)
 
+    def observed(self, observation: ArrayLike) -> int:
+        """The state that is seen: by our environment, or by the one that this model stands for."""
+        if np.ndim(observation) == 0:
+            state = np.asarray(observation).item()
+            return checks.checked("the observation", checks.whole(0, self.states - 1), state)
+        return self.observer.state(observation) if self.observer else self.index(observation)
+
     def state_name(self, state: int | np.integer) -> str:
         if self.state_names is not None:
             return self.state_names[int(state)]

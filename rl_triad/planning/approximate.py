@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rl_triad.approximation.features import Features, Table, check_features
 from rl_triad.compiled import ENV, Block, Fixed, Floats, Ints, Rng, constant, kernel, stream
-from rl_triad.envs.dynamics import table_dynamics
+from rl_triad.envs.dynamics import TableDynamics, table_dynamics
 from rl_triad.planning.chains import reaching, selector
-from rl_triad.planning.operators import backup, bellman, discount
+from rl_triad.planning.evaluation import bellman
+from rl_triad.planning.objectives import without_horizon
+from rl_triad.planning.operators import backup, discount
+from rl_triad.planning.policies import Policy
 from rl_triad.planning.sweeps import rows_of
 from rl_triad.problems import as_mdp
 from rl_triad.settings import checks
@@ -31,7 +35,7 @@ class Progress:
 class Trials:
     actions: Fixed
     gamma: float
-    dynamics: Any
+    dynamics: TableDynamics
     rng: Rng
     offsets: Ints
     successor: Ints
@@ -60,21 +64,21 @@ class Trials:
 
 
 def real_time_dp(
-    problem: Any,
+    problem: object,
     gamma: float | None = None,
     *,
     trials: int = 10_000,
     max_steps: int = 1000,
-    initial: Any = None,
+    initial: ArrayLike | None = None,
     tol: float = 1e-6,
     seed: int = 0,
 ) -> Progress:
     """Back up only the states on sampled greedy paths (Barto, Bradtke & Singh 1995).
 
-    `initial` must not be below the optimal values. It has converged when no state that the greedy
+    `initial` must not be worse than the optimal values. It has converged when no state that the greedy
     policy can reach from the start would change by more than `tol`.
     """
-    mdp = as_mdp(problem)
+    mdp = without_horizon(as_mdp(problem), "real_time_dp")
     gamma, rows = discount(mdp, gamma), rows_of(mdp)
     trials = checks.checked("trials", checks.whole(1), trials)
     max_steps = checks.checked("max_steps", checks.whole(1, 10**7), max_steps)
@@ -87,6 +91,8 @@ def real_time_dp(
         initial = mdp.reward[mdp.terminated].max(initial=0.0) + (
             going_on and going_on / (1 - gamma)
         )
+    else:
+        initial = mdp.sign * checks.checked("initial", checks.numbers, initial)
     state = Trials(
         mdp.actions,
         gamma,
@@ -96,7 +102,7 @@ def real_time_dp(
         constant(rows.successor, np.int32),
         constant(rows.weight),
         constant(rows.reward),
-        np.where(mdp.terminal, 0.0, checks.checked("initial", checks.numbers, initial)),
+        np.where(mdp.terminal, 0.0, initial),
         np.zeros(mdp.states, np.int64),
     )
     block = Block(state)
@@ -114,18 +120,21 @@ def real_time_dp(
             converged = bool(np.abs(q.max(1) - v)[relevant].max() <= tol)
             next_check += next_check // 4
     return Progress(
-        v.copy(), np.array(history), converged, backups=block.view(state, "backups").copy()
+        mdp.sign * v,
+        mdp.sign * np.array(history),
+        converged,
+        backups=block.view(state, "backups").copy(),
     )
 
 
 def fitted_value_iteration(
-    problem: Any,
+    problem: object,
     features: Any = None,
     gamma: float | None = None,
     *,
-    policy: Any = None,
-    weighting: Any = None,
-    initial: Any = None,
+    policy: Policy | None = None,
+    weighting: ArrayLike | None = None,
+    initial: ArrayLike | None = None,
     iterations: int = 10_000,
     tol: float = 1e-9,
 ) -> Progress:
@@ -136,7 +145,7 @@ def fitted_value_iteration(
     """
     from scipy import sparse
 
-    mdp = as_mdp(problem)
+    mdp = without_horizon(as_mdp(problem), "fitted_value_iteration")
     if features is None:
         features, initial = mdp.features, mdp.initial if initial is None else initial
     features = checks.checked("features", check_features, features)

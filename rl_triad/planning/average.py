@@ -11,10 +11,10 @@ import numpy as np
 from rl_triad.compiled import Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.chains import anchors, recurrent_classes, stationary
+from rl_triad.planning.goal import ROUNDING
 from rl_triad.planning.linear import solve_chain
-from rl_triad.planning.operators import backup
-from rl_triad.planning.policy_iteration import chain_of
-from rl_triad.planning.solution import ROUNDING
+from rl_triad.planning.operators import backup, chain_of, chosen
+from rl_triad.planning.policy_iteration import plainest
 
 
 class Round(NamedTuple):
@@ -25,10 +25,10 @@ class Round(NamedTuple):
     residual: float
 
 
-def gain_and_bias(mdp: FiniteMDP, actions: Ints) -> tuple[Floats, Floats]:
+def gain_and_bias(mdp: FiniteMDP, policy: Ints | Floats) -> tuple[Floats, Floats]:
     """g = Pg and h = r − g + Ph, with h averaging 0 over each closed class."""
-    P, r = chain_of(mdp, actions)
-    classes = recurrent_classes(P, mdp.ending[np.arange(mdp.states), actions] > 0)
+    P, r = chain_of(mdp, policy)
+    classes = recurrent_classes(P, chosen(mdp.ending, policy) > 0)
     closed, transient = classes >= 0, classes < 0
     gain, bias = np.zeros(mdp.states), np.zeros(mdp.states)
     if closed.any():
@@ -52,13 +52,14 @@ def gain_and_bias(mdp: FiniteMDP, actions: Ints) -> tuple[Floats, Floats]:
     return gain, bias
 
 
-def rounds(mdp: FiniteMDP, actions: Ints) -> Iterator[Round]:
+def rounds(mdp: FiniteMDP, policy: Ints | Floats) -> Iterator[Round]:
     states = np.arange(mdp.states)
-    scale = np.abs(mdp.mean_reward).max()
-    seen = set()
-    while (key := hash(actions.tobytes())) not in seen:
+    policy, seen = plainest(policy), set()
+    while (key := hash(policy.tobytes())) not in seen:
         seen.add(key)
-        gain, bias = gain_and_bias(mdp, actions)
+        gain, bias = gain_and_bias(mdp, policy)
+        actions = policy.argmax(1) if policy.ndim == 2 else policy.astype(int)
+        scale = np.abs(chosen(mdp.mean_reward, policy)).max()
         next_gain = np.where(
             mdp.allowed, (mdp.transitions @ gain).reshape(-1, mdp.actions), -np.inf
         )
@@ -71,4 +72,4 @@ def rounds(mdp: FiniteMDP, actions: Ints) -> Iterator[Round]:
         worse = ~keeps_gain[states, actions]
         if not worse.any():
             worse = candidates.max(1) > q[states, actions] + ROUNDING * (scale + np.abs(bias).max())
-        actions = np.where(worse, candidates.argmax(1), actions)
+        policy = np.where(worse, candidates.argmax(1), actions)

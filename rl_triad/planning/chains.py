@@ -1,7 +1,6 @@
 """The Markov chain that a policy makes of a model: where it goes, and where it stays."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,14 +11,14 @@ from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.linear import solve_chain
 
 
-def selector(policy: Floats) -> Any:
+def selector(policy: Floats | Ints) -> sparse.csr_array:
     """The sparse matrix (state, state × action) that averages over a policy's actions."""
     pairs = np.flatnonzero(policy)
     parts = policy.ravel()[pairs], (pairs // policy.shape[1], pairs)
     return sparse.csr_array(parts, shape=(len(policy), policy.size))
 
 
-def reaching(P: Any, targets: Flags) -> Flags:
+def reaching(P: sparse.sparray, targets: Flags) -> Flags:
     """The states from which some path leads to a target. With `P.T`, those that are led to."""
     distance = csgraph.dijkstra(
         P.T, indices=np.flatnonzero(targets), min_only=True, unweighted=True
@@ -27,7 +26,29 @@ def reaching(P: Any, targets: Flags) -> Flags:
     return np.isfinite(distance) if targets.any() else targets
 
 
-def recurrent_classes(P: Any, leaks: Flags | None = None) -> Ints:
+def unreachable_goal(mdp: FiniteMDP) -> str:
+    """Word of a start from which no policy reaches a goal, or outside a maze, a terminal state."""
+    goals = mdp.terminal if mdp.grid is None else mdp.grid.has("G")
+    if not goals.any():
+        return ""
+    if mdp.grid is None:  # Any other ending will do too.
+        goals = np.asarray(mdp.ending.any(1))
+    parts = mdp.probability, mdp.next_state, mdp.offsets[:: mdp.actions].astype(np.int32)
+    links = sparse.csr_array(parts, shape=(mdp.states, mdp.states))
+    starts = np.flatnonzero(mdp.start)
+    if len(starts) > 1:
+        starts = starts[~reaching(links, goals)[starts]]
+    elif goals[csgraph.breadth_first_order(links, starts[0], return_predecessors=False)].any():
+        return ""
+    what = "a terminal state" if mdp.grid is None else "the goal"
+    return (
+        f"{what} cannot be reached from the start, {mdp.state_name(starts[0])}"
+        if len(starts)
+        else ""
+    )
+
+
+def recurrent_classes(P: sparse.sparray, leaks: Flags | None = None) -> Ints:
     """For each state, the number of its closed class, or −1 if it is transient."""
     count, component = csgraph.connected_components(P, connection="strong")
     links = P.tocoo()
@@ -39,7 +60,7 @@ def recurrent_classes(P: Any, leaks: Flags | None = None) -> Ints:
 
 
 def discounted_sum(
-    P: Any, discount: Floats, b: Floats, leaks: Flags, name: Callable[[int], str]
+    P: sparse.sparray, discount: Floats, b: Floats, leaks: Flags, name: Callable[[int], str]
 ) -> Floats:
     """(I − P diag(discount))⁻¹b. An undiscounted loop adds nothing, provided b is zero on it."""
     if not discount.any():
@@ -61,7 +82,7 @@ def discounted_sum(
     return result
 
 
-def anchors(P: Any, classes: Ints) -> Ints:
+def anchors(P: sparse.sparray, classes: Ints) -> Ints:
     """One often-visited state of each closed class, which keeps the systems well conditioned."""
     mass, backward = (classes >= 0) * 1.0, P.T
     for _ in range(min(50, len(mass))):
@@ -71,7 +92,7 @@ def anchors(P: Any, classes: Ints) -> Ints:
     return members[np.unique(classes[members], return_index=True)[1]]
 
 
-def stationary(P: Any, classes: Ints) -> Floats:
+def stationary(P: sparse.sparray, classes: Ints) -> Floats:
     """Each closed class's stationary distribution, from the visits between returns to a state."""
     pinned = anchors(P, classes)
     rest = classes >= 0

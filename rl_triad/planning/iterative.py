@@ -1,67 +1,57 @@
-"""Methods that approach the optimal values by repeated backups.
+"""Methods that approach the optimal values by repeated backups, for as long as they are asked."""
 
-Each yields, every iteration, its residual and a function that gives its values so far.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from rl_triad.compiled import Floats
 from rl_triad.mdp import FiniteMDP
+from rl_triad.planning.goal import Iterate
 from rl_triad.planning.operators import backup
 from rl_triad.planning.ordering import goal_first
 from rl_triad.planning.policy_iteration import trapped_error
 from rl_triad.planning.sweeps import Sweeps, rows_of
 
-Iterates = Iterator[tuple[float, Callable[[], Floats]]]
 
+def swept(
+    mdp: FiniteMDP, gamma: float, v: Floats, evaluations: int = 0, in_place: bool = False
+) -> Iterator[Iterate]:
+    """v ← Tv, then v ← T_π v `evaluations` times: with none, this is value iteration.
 
-def synchronous(
-    mdp: FiniteMDP, gamma: float, v: Floats, evaluations: int, extrapolates: bool = False
-) -> Iterates:
-    """v ← Tv, then v ← T_π v `evaluations` times: with none, this is value iteration."""
-    sweeps = Sweeps(rows_of(mdp), gamma, v, in_place=False)
-    # Where nothing ends, a change that all states share can be summed to its limit (MacQueen 1966).
-    extrapolates &= gamma < 1 and not mdp.terminated.any()
+    Made `in_place`, each backup sees those before it (Gauss-Seidel).
+    """
+    sweeps = Sweeps(rows_of(mdp), gamma, v, in_place)
     while True:
         least, most, _ = sweeps.improve(0, mdp.states, 0.0)
-        shared = (least + most) / 2 if extrapolates else 0.0
-        shift = shared and shared / (1 - gamma)
-        yield max(most - shared, shared - least), lambda shift=shift: sweeps.v + shift  # type: ignore[misc]
         sweeps.evaluate(0, mdp.states, evaluations)
+        yield Iterate(max(most, -least), sweeps.v.copy, sweeps.choice.copy)
 
 
-def in_place(mdp: FiniteMDP, gamma: float, v: Floats) -> Iterates:
-    """Value iteration in which each backup sees those before it (Gauss-Seidel)."""
-    sweeps = Sweeps(rows_of(mdp), gamma, v, in_place=True)
-    while True:
-        least, most, _ = sweeps.improve(0, mdp.states, 0.0)
-        yield max(most, -least), sweeps.v.copy
-
-
-def asynchronous(mdp: FiniteMDP, gamma: float, v: Floats) -> Iterates:
+def asynchronous(mdp: FiniteMDP, gamma: float, v: Floats) -> Iterator[Iterate]:
     """Improve the policy in a random half of the states, and evaluate it in another, by turns."""
     rng, states = np.random.default_rng(0), np.arange(mdp.states)
     actions = backup(mdp, v, gamma).argmax(1)
     while True:
         q = backup(mdp, v, gamma)
-        yield np.abs(q.max(1) - v).max(), v.copy
+        residual = np.abs(q.max(1) - v).max()
         improving, evaluating = rng.random((2, mdp.states)) < 0.5
         actions = np.where(improving, q.argmax(1), actions)
         v = np.where(evaluating, q[states, actions], v)
+        yield Iterate(residual, v.copy, actions.copy)
 
 
-def relative(mdp: FiniteMDP) -> Iterates:
+def relative(mdp: FiniteMDP, v: Floats) -> Iterator[Iterate]:
     """Value iteration for average reward. Going half way to Tv damps periodic chains."""
-    v, previous = np.zeros(mdp.states), 0.0
+    previous = 0.0
     while True:
-        change = backup(mdp, v, 1.0).max(1) - v
-        yield np.abs(change - previous).max(), v.copy
-        v, previous = v + change / 2, change
+        q = backup(mdp, v, 1.0)
+        change = q.max(1) - v
+        v = v + change / 2
+        yield Iterate(np.abs(change - previous).max(), v.copy, q.argmax(1).copy)
+        previous = change
 
 
-def outward(mdp: FiniteMDP, gamma: float, floor: float, enough: float) -> Iterates:
+def outward(mdp: FiniteMDP, gamma: float, floor: float, enough: float) -> Iterator[Iterate]:
     """Modified policy iteration in place, from pessimistic values, outward from the goal.
 
     The states nearest the goal settle first, and are left out until all the rest have.
@@ -77,6 +67,6 @@ def outward(mdp: FiniteMDP, gamma: float, floor: float, enough: float) -> Iterat
         if first and change <= enough:
             first = 0
             continue
-        yield change, lambda: sweeps.v[rank]
+        yield Iterate(change, lambda: sweeps.v[rank], lambda: sweeps.choice[rank])
         first = first_changed if change > enough else 0
         sweeps.evaluate(first, mdp.states, 8)

@@ -1,79 +1,82 @@
 """Solving (I − P)x = b, the step at the heart of every exact answer."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
-from rl_triad.compiled import Floats, Ints
+from rl_triad.compiled import Floats
+from rl_triad.planning.krylov import ChainSolver
 
-SMALL = 300
-"""Up to this many unknowns, factorising at once is the fastest way."""
+SMALL = 1000
+"""Up to this many unknowns, even factors that fill in completely are cheap."""
 
 
-def solve_chain(P: Any, b: Floats, guess: Floats | None = None) -> Floats:
+def solve_chain(P: sparse.sparray, b: Floats) -> Floats:
     """x = b + Px, for a sparse P whose powers tend to zero. `b` may have several columns.
 
-    Factorising suits chains with local structure, and fills in hopelessly on well-mixed ones. On
-    those a Krylov method converges within a few dozen steps, so it is tried first.
+    Exact factors suit chains and grids. Elsewhere they fill in hopelessly, and iteration is used.
     """
-    from scipy.sparse.linalg import splu
-
     size = P.shape[0]
     if not size:
         return b.copy()
-    system = sparse.csr_array(sparse.eye_array(size, format="csr") - P)
-    if size > SMALL and not is_local(system.indptr, system.indices, np.arange(size)):
-        columns = b.reshape(size, -1).T
-        solved = []
-        for column in columns:
-            if (x := _krylov(system, column, guess if b.ndim == 1 else None)) is None:
-                break
-            solved.append(x)
-        else:
-            return np.stack(solved, axis=-1).reshape(b.shape)
+    P = sparse.csr_array(P)
+    if size <= SMALL or is_narrow(P):
+        return _by_factors(P, b)
+    solver = ChainSolver(P.indptr, P.indices, P.data, size, 1.0, relative=False)
+    solver.follow(np.arange(size))
+    columns = [_by_iteration(solver, P, column) for column in b.reshape(size, -1).T]
+    return np.stack(columns, axis=-1).reshape(b.shape)
+
+
+def is_narrow(P: sparse.csr_array) -> bool:
+    """Whether a few states separate the rest, as in a plane, which keeps exact factors sparse.
+
+    A few hubs, such as a start that every fall leads back to, are eliminated last and do no harm.
+    """
+    size = P.shape[0]
+    links = sparse.csr_array(P + P.T)
+    degree = np.diff(links.indptr)
+    is_hub = degree > 10 * degree.mean() + 30
+    if 0 < is_hub.sum() < np.sqrt(size):
+        links = links[~is_hub][:, ~is_hub]
+    if not links.nnz:
+        return True
+    rank = np.argsort(csgraph.reverse_cuthill_mckee(links, symmetric_mode=True))
+    entries = links.tocoo()
+    return bool(np.abs(rank[entries.row] - rank[entries.col]).max() <= 4 * np.sqrt(size) + 200)
+
+
+def _by_factors(P: sparse.csr_array, b: Floats) -> Floats:
+    from scipy.sparse.linalg import splu
+
+    system = sparse.eye_array(P.shape[0], format="csr") - P
+    # Minimum degree takes time that grows as the square of a hub's links. COLAMD sets hubs aside.
+    has_hubs = max(np.bincount(system.indices).max(initial=0), np.diff(system.indptr).max()) > SMALL
+    ordering = "COLAMD" if has_hubs else "MMD_AT_PLUS_A"
     try:
-        factors = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+        factors = splu(system.tocsc(), permc_spec=ordering, diag_pivot_thresh=0.01)
     except RuntimeError:
-        raise ValueError(
-            "some states can be left only by a chance too small to tell from 0 beside 1; "
-            "make it 0, or at least 1e-12"
-        ) from None
+        raise _nearly_closed() from None
     x = factors.solve(b)
     return x + factors.solve(b - system @ x)
 
 
-def is_local(offsets: Ints, successors: Ints, origins: Ints) -> bool:
-    """Whether few states are within a few steps of any one, as in a grid and unlike a random graph.
-
-    State s leads to `successors[offsets[s]:offsets[s + 1]]`. Two of the `origins` are tried.
-    """
-    size = len(offsets) - 1
-    most = min(20 * np.sqrt(size) + 100, size / 2)
-    for origin in origins[[len(origins) // 3, 2 * len(origins) // 3]].tolist():
-        seen, frontier = {origin}, {origin}
-        for _ in range(int(np.log2(size)) // 2 + 2):
-            reached = set()
-            for state in frontier:
-                reached.update(successors[offsets[state] : offsets[state + 1]].tolist())
-                if len(reached) > most:
-                    return False
-            frontier = reached - seen
-            seen |= frontier
-    return True
-
-
-def _krylov(system: Any, b: Floats, guess: Floats | None) -> Floats | None:
-    from scipy.sparse.linalg import gmres
-
-    x = np.zeros_like(b) if guess is None else guess
-    previous = np.inf
+def _by_iteration(solver: ChainSolver, P: sparse.csr_array, b: Floats) -> Floats:
+    x, residual, previous = np.zeros(len(b)), b, np.inf
     while True:
-        residual = b - system @ x
-        worst = np.abs(residual).max()
-        if worst <= 2e-15 * (np.abs(b).max() + 2 * np.abs(x).max()):
+        worst, scale = np.abs(residual).max(), np.abs(b).max() + 2 * np.abs(x).max()
+        if worst <= 1e-15 * scale:
             return x
         if not worst < previous / 2:
-            return x if worst <= 1e-12 * np.abs(x).max() else None
-        previous = worst
-        x = x + gmres(system, residual, rtol=1e-9, restart=40, maxiter=2)[0]
+            if worst <= 1e-13 * scale:
+                return x
+            raise _nearly_closed()
+        x = x + solver.solve(residual, max(1e-9 * worst, 2e-16 * scale))[0]
+        residual, previous = b - x + P @ x, worst
+
+
+def _nearly_closed() -> ValueError:
+    return ValueError(
+        "some states can be left only by a chance too small to tell from 0 beside 1; "
+        "make it 0, or at least 1e-12"
+    )

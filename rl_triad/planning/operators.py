@@ -1,18 +1,16 @@
-"""The Bellman operators T and T_π, and the fixed point of T_π."""
-
-from typing import Any
+"""Backups and policies' chains, in rewards, for the methods to build on."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import sparse
 
-from rl_triad.compiled import Flags, Floats
+from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
-from rl_triad.planning.chains import discounted_sum, reaching, selector
-from rl_triad.problems import DEFAULT_GAMMA, as_mdp
+from rl_triad.planning.chains import discounted_sum, selector
+from rl_triad.problems import DEFAULT_GAMMA
 from rl_triad.settings import checks
 
 
-def discount(mdp: FiniteMDP, gamma: Any) -> float:
+def discount(mdp: FiniteMDP, gamma: float | None) -> float:
     if gamma is None:
         return DEFAULT_GAMMA if mdp.gamma is None else mdp.gamma
     return checks.checked("gamma", checks.fraction, gamma)
@@ -23,59 +21,29 @@ def backup(mdp: FiniteMDP, v: Floats, gamma: float | Floats) -> Floats:
     return np.where(mdp.allowed, q, -np.inf)
 
 
-def action_values(problem: Any, v: ArrayLike, gamma: float | None = None) -> Floats:
-    """q(s, a) = r(s, a) + γ Σ p(s′|s, a) v(s′), and −∞ where the action is not allowed."""
-    mdp = as_mdp(problem)
-    values = checks.checked("v", checks.array, v)
-    if values.shape != (mdp.states,):
-        raise ValueError(f"v must have one value for each of {mdp.states} states")
-    return backup(mdp, values, discount(mdp, gamma))
+def averaged(policy: Floats, q: Floats) -> Floats:
+    return (policy * np.where(policy > 0, q, 0)).sum(1)
 
 
-def bellman(
-    problem: Any, v: ArrayLike, policy: ArrayLike | None = None, gamma: float | None = None
-) -> Floats:
-    """Tv = max q(s, ·) or, given a policy, T_π v = Σ π(a|s) q(s, a)."""
-    mdp = as_mdp(problem)
-    q = action_values(mdp, v, gamma)
-    if policy is None:
-        return q.max(1)
-    return (policy_matrix(mdp, policy) * np.where(mdp.allowed, q, 0)).sum(1)
+def chain_of(mdp: FiniteMDP, policy: Ints | Floats) -> tuple[sparse.csr_array, Floats]:
+    """P and r under an action for each state, or under probabilities (state, action)."""
+    if policy.ndim == 2:
+        return selector(policy) @ mdp.transitions, chosen(mdp.mean_reward, policy)
+    rows = np.arange(mdp.states) * mdp.actions + policy
+    return mdp.transitions[rows], mdp.mean_reward.ravel()[rows]
 
 
-def evaluate(
-    problem: Any, policy: ArrayLike | None = None, gamma: Any = None, values: str = "v"
-) -> Floats:
-    """The exact state values of a policy, or with `values="q"` its action values.
-
-    `policy` is a matrix (state, action), one row for all states, or one action number for each
-    state. By default it is the problem's target, or else its behaviour, or else uniformly random.
-    """
-    mdp = as_mdp(problem)
-    kind = checks.checked("values", checks.one_of("v", "q"), values)
-    matrix = policy_matrix(mdp, policy)
-    gamma = (
-        checks.checked("gamma", checks.fractions, gamma) if np.ndim(gamma) else discount(mdp, gamma)
-    )
-    if np.shape(gamma) not in ((), (mdp.states,)):
-        raise ValueError(f"gamma must be one number, or one for each of {mdp.states} states")
-    v = discounted_sum(
-        selector(matrix) @ mdp.transitions,
-        np.broadcast_to(gamma, mdp.states),
-        (matrix * mdp.mean_reward).sum(1),
-        np.asarray((matrix * mdp.ending).any(1)),
-        mdp.state_name,
-    )
-    return v if kind == "v" else backup(mdp, v, gamma)
+def chosen(by_pair: Floats | Flags, policy: Ints | Floats) -> Floats:
+    """Each state's mean of something, over a policy as `chain_of` takes it."""
+    if policy.ndim == 2:
+        return averaged(1.0 * policy, 1.0 * by_pair)
+    return 1.0 * by_pair[np.arange(len(policy)), policy]
 
 
-def is_proper(problem: Any, policy: ArrayLike) -> bool:
-    """Whether the policy ends its episode, sooner or later, from every state."""
-    mdp = as_mdp(problem)
-    matrix = policy_matrix(mdp, policy)
-    return bool(
-        reaching(selector(matrix) @ mdp.transitions, np.asarray((matrix * exits(mdp)).any(1))).all()
-    )
+def policy_values(mdp: FiniteMDP, policy: Floats, gamma: float | Floats) -> Floats:
+    P, r = chain_of(mdp, policy)
+    leaks = chosen(mdp.ending, policy) > 0
+    return discounted_sum(P, np.broadcast_to(gamma, mdp.states), r, leaks, mdp.state_name)
 
 
 def exits(mdp: FiniteMDP) -> Flags:
@@ -85,20 +53,3 @@ def exits(mdp: FiniteMDP) -> Flags:
         return ends
     moves = mdp.expectation(mdp.next_state != mdp.row // mdp.actions)
     return ends | (mdp.allowed & ~np.asarray(moves.any(1) | mdp.mean_reward.any(1))[:, None])
-
-
-def policy_matrix(mdp: FiniteMDP, policy: Any, name: str = "policy") -> Floats:
-    if policy is None:
-        return mdp.policy(mdp.behavior if mdp.target is None else mdp.target)
-    given = checks.checked(name, checks.array, policy)
-    if given.shape == (mdp.states,) and np.asarray(policy).dtype.kind in "iu":
-        could_be_row = mdp.states == mdp.actions and given.sum() == 1
-        if could_be_row and not isinstance(policy, np.ndarray):
-            raise ValueError(
-                f"{name} {policy!r:.60} could be one row of probabilities, or each state's "
-                "action; write the first with decimal points, and the second as a NumPy array"
-            )
-        if given.min() < 0 or given.max() >= mdp.actions:
-            raise ValueError(f"{name} must hold actions from 0 to {mdp.actions - 1}")
-        given = np.eye(mdp.actions)[given.astype(int)]
-    return mdp.policy(given, name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -11,8 +11,10 @@ from rl_triad.compiled import Flags, Floats
 from rl_triad.mdp import FiniteMDP, Outcomes
 from rl_triad.planning.chains import reaching, selector
 from rl_triad.planning.linear import solve_chain
-from rl_triad.planning.operators import discount, policy_matrix
-from rl_triad.planning.solver import solve
+from rl_triad.planning.objectives import without_horizon
+from rl_triad.planning.operators import discount
+from rl_triad.planning.policies import policy_matrix
+from rl_triad.planning.policy_iteration import rounds, toward_exits
 from rl_triad.problems import as_mdp
 from rl_triad.settings import checks
 from rl_triad.settings.notation import Call
@@ -45,7 +47,7 @@ class Option:
         return Option(self.name, start > 0, policy, stop)
 
 
-def primitive_options(problem: Any) -> list[Option]:
+def primitive_options(problem: object) -> list[Option]:
     """Each action, as an option that lasts one step."""
     mdp = as_mdp(problem)
     return [
@@ -56,7 +58,7 @@ def primitive_options(problem: Any) -> list[Option]:
     ]
 
 
-def subgoal_options(problem: Any, subgoals: Iterable[Any]) -> list[Option]:
+def subgoal_options(problem: object, subgoals: Iterable[object]) -> list[Option]:
     """An option that heads for each subgoal: a state or, in a maze, (row, column)."""
     mdp = as_mdp(problem)
     links = selector(mdp.allowed * 1.0) @ sparse.csr_array(
@@ -72,7 +74,7 @@ def subgoal_options(problem: Any, subgoals: Iterable[Any]) -> list[Option]:
     return options
 
 
-def doorway_options(problem: Any) -> list[Option]:
+def doorway_options(problem: object) -> list[Option]:
     """For each room of a maze and each of its doorways, an option that leaves by that one.
 
     A doorway is a cell between two walls. The option may begin in the room or its other doorways.
@@ -105,13 +107,9 @@ def doorway_options(problem: Any) -> list[Option]:
     return options
 
 
-def _state(mdp: FiniteMDP, place: Any) -> int:
-    if mdp.grid is not None and np.shape(place) == (2,):
-        row, column = (
-            checks.checked("a subgoal's cell", checks.whole(0, size - 1), at)
-            for size, at in zip(mdp.grid.cells.shape, place, strict=True)
-        )
-        return row * mdp.grid.columns + column
+def _state(mdp: FiniteMDP, place: object) -> int:
+    if not isinstance(place, Real):
+        return mdp.index(tuple(place) if isinstance(place, np.ndarray) else place)
     return checks.checked("a subgoal", checks.whole(0, mdp.states - 1), place)
 
 
@@ -124,19 +122,22 @@ def _heading(mdp: FiniteMDP, name: str, region: Flags, start: Flags, is_goal: Fl
     )
     errand = FiniteMDP.from_outcomes(mdp.states, mdp.actions, outcomes)
     gamma = discount(mdp, None)
-    best = solve(errand, gamma if 0 < gamma < 1 else 0.99, method="policy-iteration")
-    return Option(name, start, best.policy, 1.0 - region)
+    first = toward_exits(errand, errand.allowed)[0]
+    *_, best = rounds(errand, gamma if 0 < gamma < 1 else 0.99, first)
+    return Option(name, start, policy_matrix(errand, best.actions), 1.0 - region)
 
 
-def option_model(problem: Any, option: Option, gamma: float | None = None) -> tuple[Floats, Any]:
+def option_model(
+    problem: object, option: Option, gamma: float | None = None
+) -> tuple[Floats, sparse.csr_array]:
     """From each state: the reward until it stops, and Σ γᵏ P(it stops in s′ after k steps)."""
-    mdp = as_mdp(problem)
+    mdp = without_horizon(as_mdp(problem), "an option's model")
     option, gamma = option.on(mdp), discount(mdp, gamma)
     P = gamma * selector(option.policy) @ mdp.transitions
     going_on = P @ sparse.diags_array(1 - option.stop)
     stopping = P @ sparse.diags_array(option.stop)
     going_on.eliminate_zeros()
-    r = (option.policy * mdp.mean_reward).sum(1)
+    r = mdp.sign * (option.policy * mdp.mean_reward).sum(1)
     if not going_on.nnz:
         return r, stopping
     if not reaching(going_on, going_on.sum(1) < 1 - 1e-12).all():
@@ -152,7 +153,7 @@ def option_model(problem: Any, option: Option, gamma: float | None = None) -> tu
 
 
 def with_options(
-    problem: Any, options: Sequence[Option], gamma: float | None = None, primitives: bool = True
+    problem: object, options: Sequence[Option], gamma: float | None = None, primitives: bool = True
 ) -> FiniteMDP:
     """A model whose actions are the options, for `solve` and `bellman`.
 
@@ -179,4 +180,5 @@ def with_options(
         state_names=[mdp.state_name(state) for state in range(mdp.states)],
         action_names=[option.name for option in options],
         gamma=1,
+        costs=mdp.costs,
     )

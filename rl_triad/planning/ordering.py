@@ -96,6 +96,25 @@ class Reordering:
             self.weight[at + k] = select(goes_on, repeats * self.probability[first + k], 0.0)
 
 
+def is_local(mdp: FiniteMDP) -> bool:
+    """Whether few states are within a few steps of any one, as in a grid and not a random graph."""
+    offsets, origins = mdp.offsets[:: mdp.actions], np.flatnonzero(~mdp.terminal)
+    if not len(origins):
+        return False
+    most = min(20 * np.sqrt(mdp.states) + 100, mdp.states / 2)
+    for origin in origins[[len(origins) // 3, 2 * len(origins) // 3]].tolist():
+        seen, frontier = {origin}, {origin}
+        for _ in range(int(np.log2(mdp.states)) // 2 + 2):
+            reached = set()
+            for state in frontier:
+                reached.update(mdp.next_state[offsets[state] : offsets[state + 1]].tolist())
+                if len(reached) > most:
+                    return False
+            frontier = reached - seen
+            seen |= frontier
+    return True
+
+
 def goal_first(mdp: FiniteMDP, gamma: float) -> tuple[Rows, Ints, Flags]:
     """The rows by distance from the goal, each state's new number, and those that cannot end."""
     pairs, outcomes = mdp.allowed.size, len(mdp.probability)

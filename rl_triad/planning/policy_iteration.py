@@ -1,7 +1,8 @@
 """Policy iteration for discounted and total reward (Puterman 1994, sections 6.4 and 7.2)."""
 
+import contextlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,15 +11,16 @@ from scipy.sparse import csgraph
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.chains import reaching, recurrent_classes, selector, stationary
+from rl_triad.planning.goal import ROUNDING, Goal
 from rl_triad.planning.linear import solve_chain
-from rl_triad.planning.operators import backup, exits
-from rl_triad.planning.solution import ROUNDING
+from rl_triad.planning.operators import backup, chain_of, chosen, exits
 
 
 class Round(NamedTuple):
     actions: Ints
+    """If the policy is random, its likeliest."""
     v: Floats
-    """The exact values of `actions`."""
+    """The policy's exact values."""
     q: Floats
     horizon: float
     """The most (discounted) steps that an error can be carried for."""
@@ -57,52 +59,73 @@ def trapped_error(mdp: FiniteMDP, trapped: Flags) -> ValueError:
     )
 
 
-def rounds(mdp: FiniteMDP, gamma: float, actions: Ints) -> Iterator[Round]:
-    """Evaluate and improve until nothing gains. With γ = 1, `actions` must be proper."""
+def textbook_start(goal: Goal) -> Ints | Floats:
+    """The first action everywhere. As that may never end, for total reward, the random policy."""
+    mdp = goal.mdp
+    if goal.objective != "total":
+        return mdp.allowed.argmax(1)
+    proper, random = proper_actions(mdp), mdp.policy(None)
+    with contextlib.suppress(ValueError):
+        if _evaluate(mdp, 1.0, random, exits(mdp))[1] < 1e8:
+            return random
+    return proper  # Random episodes last so long that their values would be noise.
+
+
+def rounds(mdp: FiniteMDP, gamma: float, policy: Ints | Floats) -> Iterator[Round]:
+    """Evaluate and improve until nothing gains. With γ = 1, `policy` must be proper."""
     states = np.arange(mdp.states)
     leaving = exits(mdp) if gamma == 1 else None
-    previous = None
-    while True:
-        v, horizon = _evaluate(mdp, gamma, actions, leaving, previous)
+    policy, seen = plainest(policy), set()
+    while (key := hash(policy.tobytes())) not in seen:
+        seen.add(key)
+        v, horizon = _evaluate(mdp, gamma, policy, leaving)
         q = backup(mdp, v, gamma)
+        is_random = policy.ndim == 2
+        actions = policy.argmax(1) if is_random else policy.astype(int)
         yield Round(actions, v, q, horizon)
-        noise = ROUNDING * np.abs(mdp.mean_reward).max(1) + ROUNDING * np.abs(v).max()
+        # Rounding follows the values nearby, so a huge penalty elsewhere hides no improvement.
+        sizes = np.abs(mdp.mean_reward) + (mdp.transitions @ np.abs(v)).reshape(q.shape)
+        best = q.argmax(1)
+        noise = ROUNDING * (sizes[states, actions] + sizes[states, best] + np.median(np.abs(v)))
         if gamma == 1:  # Chasing rounding errors among ties would lead to ever slower policies.
             noise *= min(horizon, 1e4)
-        improved = np.where(q.max(1) > q[states, actions] + noise, q.argmax(1), actions)
-        if leaving is not None:
-            improved = _keep_proper(mdp, improved, actions, leaving)
-        has_stalled = previous is not None and not v.sum() > previous.sum()
-        if has_stalled or (improved == actions).all():
+        if not is_random and (q[states, best] <= q[states, actions] + noise).all():
             return
-        actions, previous = improved, v
+        policy = np.where(q[states, best] > q[states, actions] + noise, best, actions)
+        if leaving is not None:
+            if is_random:  # Its likeliest actions may never end.
+                actions = policy = proper_actions(mdp, q >= (q[states, best] - noise)[:, None])
+            policy = _keep_proper(mdp, policy, actions, leaving)
 
 
-def chain_of(mdp: FiniteMDP, actions: Ints) -> tuple[Any, Floats]:
-    rows = np.arange(mdp.states) * mdp.actions + actions
-    return mdp.transitions[rows], mdp.mean_reward.ravel()[rows]
+def plainest(policy: Ints | Floats) -> Ints | Floats:
+    """Action numbers, unless the policy is random."""
+    if policy.ndim == 1:
+        return policy.astype(int)
+    return policy.argmax(1) if (policy.max(1) == 1).all() else policy
 
 
 def _evaluate(
-    mdp: FiniteMDP, gamma: float, actions: Ints, leaving: Flags | None, guess: Floats | None
+    mdp: FiniteMDP, gamma: float, policy: Ints | Floats, leaving: Flags | None
 ) -> tuple[Floats, float]:
-    P, r = chain_of(mdp, actions)
+    P, r = chain_of(mdp, policy)
     if leaving is None:
-        return solve_chain(gamma * P, r, guess), 1 / (1 - gamma)
-    is_at_rest = (leaving & (mdp.ending == 0))[np.arange(mdp.states), actions]
+        return solve_chain(gamma * P, r), 1 / (1 - gamma)
+    is_at_rest = chosen(leaving & (mdp.ending == 0), policy) > 0
     P = sparse.diags_array(1.0 - is_at_rest) @ P
     v, steps = solve_chain(P, np.column_stack([r, np.ones(mdp.states)])).T
     return v, float(np.abs(steps).max())
 
 
+def _ends(mdp: FiniteMDP, actions: Ints, leaving: Flags) -> bool:
+    return bool(reaching(chain_of(mdp, actions)[0], chosen(leaving, actions) > 0).all())
+
+
 def _keep_proper(mdp: FiniteMDP, improved: Ints, actions: Ints, leaving: Flags) -> Ints:
     """A true improvement can close a loop only if the loop pays. Undo those owed to rounding."""
-    while True:
+    while not _ends(mdp, improved, leaving):
         P, r = chain_of(mdp, improved)
-        ends = leaving[np.arange(mdp.states), improved]
-        if reaching(P, ends).all():
-            return improved
-        classes = recurrent_classes(P, ends)
+        classes = recurrent_classes(P, chosen(leaving, improved) > 0)
         looping = classes >= 0
         pay = np.bincount(classes[looping], (stationary(P, classes) * r)[looping])
         if pay.max() > 1e-12 * np.abs(r[looping]).max():
@@ -112,3 +135,4 @@ def _keep_proper(mdp: FiniteMDP, improved: Ints, actions: Ints, leaving: Flags) 
                 "use a gamma below 1, or the average objective"
             )
         improved = np.where(looping, actions, improved)
+    return improved

@@ -1,7 +1,7 @@
 """Compiled sweeps over all states, for value iteration and modified policy iteration."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +46,6 @@ class Sweeper:
     v: Floats
     new: Floats
     """Where backups go, unless they are made in place."""
-    q: Floats
-    """Kept unless backups are made in place."""
     choice: Ints
     # The chosen actions' rows, copied together so that evaluating them reads less memory.
     chosen_offsets: Ints
@@ -71,8 +69,6 @@ class Sweeper:
                 row = state * self.actions + action
                 onward = self.expected(self.offsets, self.successor, self.weight, row)
                 q = self.reward[row] + self.gamma * onward
-                if not self.in_place:
-                    self.q[row] = q
                 choice, best = select(q > best, action, choice), select(q > best, q, best)
             change = best - self.v[state]
             least, most = select(change < least, change, least), select(change > most, change, most)
@@ -117,11 +113,11 @@ class Sweeper:
 
 
 class Sweeps:
-    """A `Sweeper` at work. `v`, `q` and `choice` are live views."""
+    """A `Sweeper` at work. `v` and `choice` are live views."""
 
     def __init__(self, rows: Rows, gamma: float, v: Floats, in_place: bool) -> None:
         states = self.states = len(v)
-        longest: Any = rows.width * states
+        longest = rows.width * states
         if not rows.width:
             longest = np.diff(rows.offsets).reshape(states, -1).max(1).sum()
         sweeper = Sweeper(
@@ -135,7 +131,6 @@ class Sweeps:
             constant(rows.reward),
             v,
             blank(0 if in_place else states),
-            blank(0 if in_place else rows.reward.size),
             blank(states, np.int32),
             blank(0 if rows.width else states + 1, np.int32),
             blank(longest, np.int32),
@@ -143,9 +138,6 @@ class Sweeps:
             blank(states),
         )
         block = Block(sweeper)
-        self.v, self.q, self.choice = (block.view(sweeper, name) for name in ("v", "q", "choice"))
+        self.v, self.choice = block.view(sweeper, "v"), block.view(sweeper, "choice")
         self.improve = block.bind(Sweeper.improve, 0, 0, 0.0, long=True)
-        self._block = block
-
-    def evaluate(self, first: int, last: int, sweeps: int) -> None:
-        self._block.bind(Sweeper.evaluate, 0, 0, 0, long=True)(first, last, sweeps)
+        self.evaluate = block.bind(Sweeper.evaluate, 0, 0, 0, long=True)
