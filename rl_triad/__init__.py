@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rl_triad.gallery import reproduce
     from rl_triad.mdp import FiniteMDP
     from rl_triad.metrics import Evaluation, Metric
-    from rl_triad.planning import evaluate, solve
+    from rl_triad.planning import discretize, evaluate, solve
     from rl_triad.problems.environments import make_env
     from rl_triad.results import Results, load
     from rl_triad.runner import run, run_study
@@ -34,6 +34,7 @@ _HOMES = {
     "Metric": "metrics",
     "Results": "results",
     "diagnose": "analysis.diagnosis",
+    "discretize": "planning",
     "evaluate": "planning",
     "solve": "planning",
     "load": "results",
@@ -60,6 +61,7 @@ __all__ = [
     "approximation",
     "check",
     "diagnose",
+    "discretize",
     "evaluate",
     "kernel",
     "load",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from rl_triad import __version__
-from rl_triad.cli import checking, demos, exact, listing, studies
+from rl_triad.cli import checking, demos, exact, listing, solving, studies
 from rl_triad.cli.output import complain
 
 app = App(
@@ -27,7 +27,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "plot": studies.plot,
     "compare": studies.compare,
     "export": studies.export,
-    "solve": exact.solve,
+    "solve": solving.solve,
     "diagnose": exact.diagnose,
     "reproduce": demos.reproduce,
     "play": demos.play,

@@ -10,8 +10,9 @@ import numpy as np
 from rl_triad.compiled import Rng, constant
 from rl_triad.envs.listing import END, listed
 from rl_triad.mdp import FiniteMDP, Outcomes
+from rl_triad.mdp.blackjack import blackjack_model
 from rl_triad.mdp.finite import MAX_PAIRS
-from rl_triad.settings.checks import checked, fraction, one_of, whole
+from rl_triad.settings.checks import checked, fraction, number, one_of, whole
 
 
 def finite_mdp(mdp: Any = None) -> FiniteMDP:
@@ -89,16 +90,17 @@ def river_swim(version: str = "osband", horizon: int | None = None) -> FiniteMDP
         for move, chance in zip((-1, 0, 1), chances[s], strict=True)
         if chance
     ]
+    mdp = listed(range(6), ("left", "right"), rows, gamma=0.95)
     if horizon is None:
-        return listed(range(6), ("left", "right"), rows, gamma=0.95)
-    name, steps = "{} at step {}".format, range(checked("horizon", whole(1, 10_000), horizon))
-    timed = [
-        (name(s, t), action, name(after, t + 1) if t + 1 in steps else END, chance, reward)
-        for t in steps
-        for s, action, after, chance, reward in rows
-    ]
-    states = [name(s, t) for t in steps for s in range(6)]
-    return listed(states, ("left", "right"), timed, gamma=1, horizon=len(steps))
+        return mdp
+    return mdp.with_defaults(
+        gamma=1, horizon=checked("horizon", whole(1, 10_000), horizon)
+    ).unrolled()
+
+
+def blackjack(natural_pay: float = 1.0) -> FiniteMDP:
+    """Stick or hit, against a dealer who sticks on 17, from an endless deck (Book, Example 5.1)."""
+    return blackjack_model(True, checked("natural_pay", number, natural_pay))
 
 
 def maximization_bias(actions: int = 10) -> FiniteMDP:

@@ -136,7 +136,10 @@ class Switching:
 def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     counts = np.diff(mdp.offsets)
     starts = np.flatnonzero(mdp.start)
-    nearest_allowed = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    # A forbidden action is taken as the nearest allowed one below it, or else as the first.
+    below = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    first = np.arange(0, len(counts), mdp.actions) + mdp.allowed.argmax(1)
+    nearest_allowed = np.maximum(below, first.repeat(mdp.actions))
     is_certain = bool((counts == 1).all())
     cumulative = _cumulative(mdp.probability, mdp.offsets[:-1], counts)
     firsts, counts = mdp.offsets[nearest_allowed], counts[nearest_allowed]

@@ -16,6 +16,7 @@ class Bins:
     counts: tuple[int, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
+    names: tuple[str, ...] = ()
 
     def states(self, observations: Floats) -> Ints:
         """The cell of each row."""
@@ -37,6 +38,9 @@ class Bins:
         """The points that lie so far, from 0 to 1, along each side of a cell."""
         corner = np.array(np.unravel_index(state, self.counts))
         return self.low + (corner + within) / self.counts * np.subtract(self.high, self.low)
+
+    def name(self, dimension: int) -> str:
+        return self.names[dimension] if self.names else f"observation[{dimension}]"
 
     def cells(self) -> list[tuple[int, ...]]:
         return list(itertools.product(*map(range, self.counts)))

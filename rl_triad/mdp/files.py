@@ -102,7 +102,10 @@ def _load_npz(path: PathLike) -> FiniteMDP:
             details["grid"] = Grid(cells)
         if "bins" in header:
             details["observer"] = bins = Bins(*map(tuple, header["bins"]))
-            if np.prod(bins.counts) != states or np.shape(header["bins"]) != (3, len(bins.counts)):
+            if np.prod(bins.counts) != states or np.shape(header["bins"][:3]) != (
+                3,
+                len(bins.counts),
+            ):
                 raise ValueError("its bins do not match its states")
         if "cost" in arrays:
             columns["reward"], details["costs"] = arrays["cost"], True

@@ -123,7 +123,11 @@ class _Search(Generic[S, A]):
         states, actions = list(self.state_numbers), list(self.action_numbers)
         if not actions:
             raise ValueError("there is no start with an action")
-        if all(isinstance(action, Real) for action in actions):
+        parts = (part for a in actions for part in (a if isinstance(a, tuple) else [a]))
+        if (
+            all(isinstance(part, Real) for part in parts)
+            and len({isinstance(a, tuple) for a in actions}) == 1
+        ):
             actions.sort()
         check_size(len(states), len(actions))
         state, action, count = np.reshape(self.pairs, (-1, 3)).T

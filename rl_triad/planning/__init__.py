@@ -1,6 +1,7 @@
 """Dynamic programming."""
 
 from rl_triad.planning.approximate import Progress, fitted_value_iteration, real_time_dp
+from rl_triad.planning.discretizing import discretize
 from rl_triad.planning.evaluation import action_values, bellman, evaluate, is_proper
 from rl_triad.planning.history import History
 from rl_triad.planning.methods import METHODS
@@ -14,6 +15,7 @@ __all__ = [
     "Solution",
     "action_values",
     "bellman",
+    "discretize",
     "evaluate",
     "fitted_value_iteration",
     "is_proper",

@@ -8,6 +8,7 @@ import numpy as np
 
 from rl_triad.compiled import Floats, Ints
 from rl_triad.mdp import FiniteMDP
+from rl_triad.planning.history import History
 from rl_triad.settings.text import aligned, counted
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def summary(solution: Solution) -> str:
     mdp, score = solution.mdp, "Value" if solution.gain is None else "Gain"
     bound = f"error at most {solution.error_bound:.1g}"
     lines = [
-        f"{objective_text(solution)}: {solution.method}, {'stopped after ' * (not solution.converged)}"
+        f"{objective_text(solution)}: {solution.method}, "
+        f"{'stopped after ' * (not solution.converged)}"
         f"{counted(solution.iterations, 'iteration')}, "
         + (bound if solution.error_bound < np.inf else "error not yet bounded"),
         f"{'Cost' if mdp.costs else score} from the start: {solution.start_value:.7g}",
@@ -56,6 +58,23 @@ def answer_key(solution: Solution) -> str:
     if mdp.grid is None and mdp.states <= MAX_ROWS:
         return f"{head}\n\n{_table(solution)}"
     return f"{head}\n\n{mdp.states:,} states are too many to print; ask for JSON, CSV or a figure."
+
+
+def history_table(history: History, mdp: FiniteMDP) -> str:
+    changes, starts = history.policy_changes, history.v @ mdp.start
+    rows = [
+        [
+            f"{k + 1:,}",
+            f"{starts[k]:.7g}",
+            f"{residual:.3g}",
+            f"{changes[k]:,}" * (k > 0),
+            f"{seconds:.3g}",
+        ]
+        for k, (residual, seconds) in enumerate(
+            zip(history.residuals, history.seconds, strict=True)
+        )
+    ]
+    return aligned([["iteration", "start's value", "residual", "policy changes", "seconds"], *rows])
 
 
 def as_dict(solution: Solution) -> dict[str, object]:

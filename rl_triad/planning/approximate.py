@@ -75,8 +75,8 @@ def real_time_dp(
 ) -> Progress:
     """Back up only the states on sampled greedy paths (Barto, Bradtke & Singh 1995).
 
-    `initial` must not be worse than the optimal values. It has converged when no state that the greedy
-    policy can reach from the start would change by more than `tol`.
+    `initial` must not be worse than the optimal values. It has converged when no state that the
+    greedy policy can reach from the start would change by more than `tol`.
     """
     mdp = without_horizon(as_mdp(problem), "real_time_dp")
     gamma, rows = discount(mdp, gamma), rows_of(mdp)

@@ -2,7 +2,9 @@
 
 import math
 
-from rl_triad.compiled import Floats, Ints, kernel, select
+import numpy as np
+
+from rl_triad.compiled import Floats, Ints, blank, kernel, select
 
 
 @kernel
@@ -24,7 +26,7 @@ class Elimination:
     starts: Ints
     target: Ints
     chance: Floats
-    # Row i of the factors has links to earlier states from `lower[i]`, and to later from `upper[i]`.
+    # Row i of the factors: links to earlier states from `lower[i]`, and to later from `upper[i]`.
     lower: Ints
     upper: Ints
     column: Ints
@@ -162,3 +164,33 @@ class Elimination:
             for k in range(self.upper[i], self.lower[i + 1]):
                 total += self.entry[k] * x[self.column[k]]
             x[i] = total
+
+
+def elimination(
+    gamma: float, offsets: Ints, successor: Ints, weight: Floats, size: int, links: int, room: int
+) -> Elimination:
+    """For chains of `size` states and at most so many `links`, with `room` for the factors'."""
+    spare = size if room else 0
+    return Elimination(
+        gamma,
+        offsets,
+        successor,
+        weight,
+        rows=blank(size, np.int32),
+        order=blank(size, np.int32),
+        rank=blank(size, np.int32),
+        starts=blank(size + 1, np.int32),
+        target=blank(links, np.int32),
+        chance=blank(links),
+        lower=blank(spare + 1, np.int64),
+        upper=blank(spare, np.int64),
+        column=blank(room, np.int32),
+        entry=blank(room),
+        repeats=blank(spare),
+        dense=blank(spare),
+        earlier=blank(spare, np.int32),
+        later=blank(spare, np.int32),
+        given=blank(size),
+        x=blank(size),
+        image=blank(size),
+    )

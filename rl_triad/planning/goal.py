@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,8 @@ class Goal:
     @cached_property
     def worst_best_reward(self) -> float:
         """The least that a state's best action pays, or 0. Unused penalties do not count."""
-        best = np.where(self.mdp.allowed, self.mdp.mean_reward, -np.inf).max(1)
+        columns = np.where(self.mdp.allowed, self.mdp.mean_reward, -np.inf).T
+        best = reduce(np.maximum, columns)  # NumPy's own max is slow along a short axis.
         return min(0.0, float(best.min()))
 
     @cached_property

@@ -1,17 +1,21 @@
 """Solving (I − γP)x = b by iteration, with as much elimination as the chain turns out to need."""
 
+import math
+from functools import cache, partial
+
 import numpy as np
 
-from rl_triad.compiled import Block, Floats, Ints, blank, constant
-from rl_triad.planning.elimination import Elimination
+from rl_triad.compiled import Block, Floats, Ints, constant
+from rl_triad.planning.elimination import Elimination, elimination
 
-FIRST_DROP = 0.03
+FIRST_DROP = 0.01
 """The least chance of a new link that the factors keep, until that proves too rough."""
-FILL = 40
-"""The factors have room for this many new links for each state."""
+FILLS = (12, 50)
+"""New links for each state that the factors have room for: at first, and at most."""
 SLOW_MIXING = 0.75
-"""Plain sweeps are given up once they leave more than this share of the residual."""
+"""Plain sweeps are given up once each leaves more than this share of the residual."""
 CYCLE = 20
+"""Iterations between two checks of the true residual."""
 
 
 class ChainSolver:
@@ -19,6 +23,9 @@ class ChainSolver:
 
     If it is `relative`, every row sums to 1 and x is wanted only up to a constant. That removes
     the slowest mode, however near γ is to 1.
+
+    It starts with no factors, which suits a chain that mixes well. When that proves slow it takes
+    rough ones, then ever finer ones, until they would outgrow their room.
     """
 
     def __init__(
@@ -31,135 +38,128 @@ class ChainSolver:
         relative: bool,
     ) -> None:
         self.gamma, self.relative = gamma, relative
-        self.is_factorising = False
+        self._matrix = constant(offsets, np.int64), constant(successor, np.int32), constant(weight)
+        self._size, self._links = size, min(len(weight), size * int(np.diff(offsets).max()))
         self._drop, self._can_refine = FIRST_DROP, True
-        self._has_factors = False
-        links = min(len(weight), size * int(np.diff(offsets).max()))
-        room = links + FILL * size
-        self._budget = 100 * room
-        work = Elimination(
-            gamma,
-            constant(offsets, np.int64),
-            constant(successor, np.int32),
-            constant(weight),
-            rows=blank(size, np.int32),
-            order=blank(size, np.int32),
-            rank=blank(size, np.int32),
-            starts=blank(size + 1, np.int32),
-            target=blank(links, np.int32),
-            chance=blank(links),
-            lower=blank(size + 1, np.int64),
-            upper=blank(size, np.int64),
-            column=blank(room, np.int32),
-            entry=blank(room),
-            repeats=blank(size),
-            dense=blank(size),
-            earlier=blank(size, np.int32),
-            later=blank(size, np.int32),
-            given=blank(size),
-            x=blank(size),
-            image=blank(size),
-        )
-        self._block = Block(work)
-        self._rows, self.order, self._rank, self._given, self._x, self._image = (
-            self._block.view(work, name)
-            for name in ("rows", "order", "rank", "given", "x", "image")
-        )
+        self._allocate(fill=0)
         self.order[:] = self._rank[:] = np.arange(size)
+
+    @property
+    def is_factorising(self) -> bool:
+        return self._fill > 0
 
     def follow(self, rows: Ints) -> None:
         """Take these rows as the chain."""
         self._rows[:] = rows
-        self._has_factors = False
         if self.is_factorising:
-            self._block.bind(Elimination.sort, long=True)()
-        self._block.bind(Elimination.gather, long=True)()
-
-    def solve(self, b: Floats, enough: float) -> tuple[Floats, float, float]:
-        """x, the size of its residual, and the constant that was taken from the residual.
-
-        The size is at most `enough`, unless rounding or the chain defeats the method.
-        """
+            self._bound(Elimination.sort)()
+        self._bound(Elimination.gather)()
         if self.is_factorising:
-            return self._by_factors(b, enough)
-        x, size, level = self._by_sweeps(b, enough)
-        if size <= enough:
-            return x, size, level
-        rest = self._given.copy()
-        self.is_factorising = True
-        self.follow(self._rows)
-        more, size, new_level = self._by_factors(rest, enough)
-        return x + more, size, new_level + self._taken
-
-    def _by_sweeps(self, b: Floats, enough: float) -> tuple[Floats, float, float]:
-        step = self._block.bind(Elimination.step, 0.0, long=True)
-        self._given[:], self._x[:], self._taken = b, 0.0, 0.0
-        least, most = b.min(), b.max()
-        sizes: list[float] = []
-        while True:
-            shift = (least + most) / 2 if self.relative else 0.0
-            sizes.append(max(most - shift, shift - least))
-            if sizes[-1] <= enough or (
-                len(sizes) > 4 and not sizes[-1] < SLOW_MIXING**3 * sizes[-4]
-            ):
-                return self._x.copy(), sizes[-1], self._taken + shift
-            self._taken += shift
-            least, most = step(shift)
-
-    def _by_factors(self, b: Floats, enough: float) -> tuple[Floats, float, float]:
-        b, x = b.take(self.order), np.zeros(len(b))
-        if not self._has_factors:
             self._factorise()
-        residual, level = self._centred(b)
-        size, cycle = _size(residual), CYCLE
-        while size > enough:
-            tried = x + self._bicgstab(residual, enough, cycle)
-            self._x[:] = tried
-            self._multiply()
-            left, new_level = self._centred(b - self._image)
-            gained = _size(left) / size
-            if gained < 1:
-                x, residual, level, size = tried, left, new_level, _size(left)
-            if size <= max(enough, 4 * np.finfo(float).eps * _size(x)):
+
+    def solve(self, b: Floats, enough: float) -> tuple[Floats, float]:
+        """x, and the constant by which (I − γP)x falls short of b, if it is `relative`.
+
+        The rest of the residual is at most `enough`, unless rounding or the chain prevents it.
+        """
+        x: Floats = np.zeros(len(b))
+        if self.relative and not self.is_factorising:
+            x, level, size = self._by_sweeps(b, enough)
+            if size <= enough:
+                return x, level
+            self._refine()
+            residual, level = self._residual(b, x)
+        else:
+            residual, level = self._centred(b)
+        cycle = CYCLE
+        while (size := _size(residual)) > max(enough, 4 * np.finfo(float).eps * _size(x)):
+            tried = x + self._bicgstab(residual.take(self.order), enough, cycle).take(self._rank)
+            left, its_level = self._residual(b, tried)
+            share = _size(left) / size
+            if share < 1:
+                x, residual, level = tried, left, its_level
+            if share * size <= enough or share < 1e-3:
+                continue
+            if self._can_refine:
+                self._refine()
+            elif not share < 0.1 and (cycle := 3 * cycle) > 100 * CYCLE:
                 break
-            if self._can_refine and not gained < 1e-3:
-                self._drop /= 10
-                self._can_refine = self._drop > 1e-12
-                self._factorise()
-            elif not gained < 0.1:
-                cycle *= 3
-                if cycle > 100 * CYCLE:
-                    break
-        return x.take(self._rank), size, level
+        return x, level
+
+    def _allocate(self, fill: int) -> None:
+        size, self._fill = self._size, fill
+        room = (self._links + fill * size) if fill else 0
+        work = elimination(self.gamma, *self._matrix, size, self._links, room)
+        block = Block(work)
+        self._bound, self._budget = cache(partial(block.bind, long=True)), 100 * room
+        self._rows, self.order, self._rank, self._given, self._x, self._image = (
+            block.view(work, name) for name in ("rows", "order", "rank", "given", "x", "image")
+        )
+
+    def _grow(self, fill: int) -> None:
+        rows = self._rows
+        self._allocate(fill)
+        self.follow(rows)
+
+    def _refine(self) -> None:
+        if not self.is_factorising:
+            return self._grow(FILLS[0])
+        self._drop /= 10
+        self._can_refine = self._drop > 1e-12
+        self._factorise()
 
     def _factorise(self) -> None:
-        factorise = self._block.bind(Elimination.factorise, 0.0, 0, long=True)
-        self._substitute = self._block.bind(Elimination.substitute, long=True)
-        self._multiply = self._block.bind(Elimination.multiply, long=True)
-        # With no new links at all, the factors always fit.
-        while factorise(self._drop, self._budget if self._drop < 1 else 2**62) < 0:
-            self._drop, self._can_refine = self._drop * 10 if self._drop < 1 else 1e300, False
-        self._has_factors = True
+        factorise = self._bound(Elimination.factorise, 0.0, 0)
+        while factorise(self._drop, self._budget if self._drop < math.inf else 2**62) < 0:
+            if self._fill < FILLS[1]:
+                return self._grow(FILLS[1])
+            # With no new links at all, the factors always fit.
+            self._drop, self._can_refine = self._drop * 10 if self._drop < 1 else math.inf, False
         if self.relative:
             self._given[:] = 1.0
-            self._substitute()
+            self._bound(Elimination.substitute)()
             self._slowest = self._x / self._x.sum()
+
+    def _by_sweeps(self, b: Floats, enough: float) -> tuple[Floats, float, float]:
+        """x = b + γPb + ..., for as long as that converges fast; its level and residual."""
+        step = self._bound(Elimination.step, 0.0)
+        self._given[:], self._x[:] = b, 0.0
+        least, most, level = b.min(), b.max(), 0.0
+        sizes: list[float] = []
+        while True:
+            level += (least + most) / 2
+            sizes.append((most - least) / 2)
+            is_slow = len(sizes) > 4 and not sizes[-1] < SLOW_MIXING**3 * sizes[-4]
+            if sizes[-1] <= enough or is_slow:
+                return self._x.copy(), level, sizes[-1]
+            least, most = step((least + most) / 2)
 
     def _centred(self, values: Floats) -> tuple[Floats, float]:
         level = values.sum() / len(values) if self.relative else 0.0
         return values - level, level
 
+    def _residual(self, b: Floats, x: Floats) -> tuple[Floats, float]:
+        self._x[:] = x.take(self.order)
+        self._bound(Elimination.multiply)()
+        return self._centred(b - self._image.take(self._rank))
+
     def _apply(self, direction: Floats) -> tuple[Floats, Floats]:
         """What the factors make of `direction`, which is soon overwritten, and its image."""
-        self._given[:] = direction
-        self._substitute()
-        if self.relative:
-            self._x -= self._x.sum() * self._slowest
-        self._multiply()
+        if self.is_factorising:
+            self._given[:] = direction
+            self._bound(Elimination.substitute)()
+            if self.relative:
+                self._x -= self._x.sum() * self._slowest
+        else:
+            self._x[:] = direction
+        self._bound(Elimination.multiply)()
         return self._x, self._centred(self._image)[0]
 
     def _bicgstab(self, b: Floats, enough: float, iterations: int) -> Floats:
         """van der Vorst 1992. It may diverge or break down, so the caller checks the result."""
+        # At length 1, dot products neither overflow nor underflow.
+        scale = _size(b)
+        b, enough = b / scale, enough / scale
         x, residual, direction, rho = np.zeros(len(b)), b.copy(), b, b @ b
         with np.errstate(all="ignore"):
             for _ in range(iterations):
@@ -181,7 +181,7 @@ class ChainSolver:
                     break
                 rho, previous = b @ residual, rho
                 direction = residual + rho / previous * alpha / omega * (direction - omega * image)
-        return x
+            return scale * x
 
 
 def _size(values: Floats) -> float:

@@ -7,6 +7,8 @@ from scipy.sparse import csgraph
 from rl_triad.compiled import Floats
 from rl_triad.planning.krylov import ChainSolver
 
+DENSE = 60
+"""Up to this many unknowns, sparse matrices cost more than they save."""
 SMALL = 1000
 """Up to this many unknowns, even factors that fill in completely are cheap."""
 
@@ -19,6 +21,8 @@ def solve_chain(P: sparse.sparray, b: Floats) -> Floats:
     size = P.shape[0]
     if not size:
         return b.copy()
+    if size <= DENSE:
+        return _densely(np.eye(size) - P.toarray(), b)
     P = sparse.csr_array(P)
     if size <= SMALL or is_narrow(P):
         return _by_factors(P, b)
@@ -44,6 +48,14 @@ def is_narrow(P: sparse.csr_array) -> bool:
     rank = np.argsort(csgraph.reverse_cuthill_mckee(links, symmetric_mode=True))
     entries = links.tocoo()
     return bool(np.abs(rank[entries.row] - rank[entries.col]).max() <= 4 * np.sqrt(size) + 200)
+
+
+def _densely(system: Floats, b: Floats) -> Floats:
+    try:
+        x = np.linalg.solve(system, b)
+    except np.linalg.LinAlgError:
+        raise _nearly_closed() from None
+    return x + np.linalg.solve(system, b - system @ x)
 
 
 def _by_factors(P: sparse.csr_array, b: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Each named method: where it starts, when it has proved its bound, and what takes over if not."""
 
 import itertools
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -89,27 +89,31 @@ def _automatic(goal: Goal, initial: Floats | None) -> Method:
     elif initial is not None:
         v = _first_values(goal, initial, rising=False)
     elif not goal.is_endless and is_local(mdp):
-        v = yield from _outward(goal)
+        swept = yield from _outward(goal)
+        if swept.bound <= goal.tol:
+            return swept
+        v = swept.v
     found = yield from inexact_policy_iteration(goal, v)
     if isinstance(found, Answer):
         return found
     return (yield from _by_policies(goal, _proper(goal, found[:, None] == np.arange(mdp.actions))))
 
 
-def _outward(goal: Goal) -> Generator[Iterate, None, Floats]:
-    """Sweeps from the goal, until they are done or have shown themselves slow."""
+def _outward(goal: Goal) -> Method:
+    """Sweeps from the goal, until they prove their bound or have shown themselves slow."""
     mdp, gamma = goal.mdp, goal.gamma
     floor = goal.worst_best_reward * (mdp.states if gamma == 1 else 1 / (1 - gamma))
     enough = goal.tol / goal.reach(floor / 100 if gamma == 1 else floor) / 2
-    residuals = []
+    changes = []
     for latest in iterative.outward(mdp, gamma, floor, enough):
         yield latest
-        residuals.append(latest.residual)
-        if latest.residual <= enough or (
-            len(residuals) > 30 and latest.residual > residuals[-16] / 4
-        ):
+        changes.append(change := latest.residual)
+        if change <= enough or (len(changes) > 30 and change > changes[-16] / 4):
             break
-    return latest.values()
+    # A change so small is from a whole sweep, which leaves no residual larger than itself.
+    v = latest.values()
+    bound = (change + goal.rounding(v)) * goal.reach(v.min(), change)
+    return Answer(v, latest.actions().astype(int), bound if change <= enough else np.inf)
 
 
 def _quick_start(goal: Goal) -> Ints:

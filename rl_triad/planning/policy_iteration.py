@@ -85,8 +85,8 @@ def rounds(mdp: FiniteMDP, gamma: float, policy: Ints | Floats) -> Iterator[Roun
         yield Round(actions, v, q, horizon)
         # Rounding follows the values nearby, so a huge penalty elsewhere hides no improvement.
         sizes = np.abs(mdp.mean_reward) + (mdp.transitions @ np.abs(v)).reshape(q.shape)
-        best = q.argmax(1)
-        noise = ROUNDING * (sizes[states, actions] + sizes[states, best] + np.median(np.abs(v)))
+        best, typical = q.argmax(1), np.sort(np.abs(v))[len(v) // 2]
+        noise = ROUNDING * (sizes[states, actions] + sizes[states, best] + typical)
         if gamma == 1:  # Chasing rounding errors among ties would lead to ever slower policies.
             noise *= min(horizon, 1e4)
         if not is_random and (q[states, best] <= q[states, actions] + noise).all():

@@ -136,6 +136,14 @@ class Solution:
 
         return solution_map(self, path, ax=ax, style=style)
 
+    def plot_history(
+        self, *others: Solution, path: PathLike | None = None, style: str = "paper"
+    ) -> Axes:
+        """Each iteration's error and policy changes, beside those of `others`."""
+        from rl_triad.plots.convergence import convergence
+
+        return convergence([self, *others], path, style=style)
+
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each state, and for each step of a horizon: its value, action and q."""
         return tables.data_frame(answer_key.columns(self))

@@ -1,25 +1,48 @@
 """Figures of values and policies."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from gymnasium.spaces import Box
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.image import AxesImage
 
-from rl_triad.compiled import Flags, Floats
+from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.mdp.maze import MOVES
 from rl_triad.planning import Solution
-from rl_triad.plots.style import axes, heading, literal
+from rl_triad.planning.answer_key import objective_text
+from rl_triad.plots.lattice import Lattice, draw_actions, draw_values, lattice_of
+from rl_triad.plots.style import axes, figure, heading, literal
 from rl_triad.settings.files import PathLike
+from rl_triad.settings.text import counted
+
+MAX_DOTTED = 300
 
 if TYPE_CHECKING:
     from rl_triad.agents import Learner
 
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _CELL_COLORS = {"#": "#444444", "C": "#d9d9d9", "H": "#d9d9d9", "G": "#ffffff"}
+
+
+class Chart(NamedTuple):
+    """Values and actions to draw, whoever found them."""
+
+    mdp: FiniteMDP
+    v: Floats
+    q: Floats | None
+    best: Flags | None
+    """(state, action): the actions to mark."""
+    actions: Ints | None
+    """One of those for each state."""
+    kind: str
+    """Whose they are, as in "Optimal"."""
+    method: str
+    v_name: str = "Value"
 
 
 def solution_map(
@@ -29,24 +52,73 @@ def solution_map(
     ax: Axes | None = None,
     style: str = "paper",
 ) -> Axes:
-    """A heat map: of values with arrows for a maze, and of action values otherwise."""
-    mdp = solution.mdp
-    objective = f"γ = {solution.gamma:g}" if solution.gain is None else "average reward"
-    name = "v*" if solution.gain is None else "bias"
+    method = objective_text(solution) + "; the first step" * bool(solution.by_steps_left)
+    if not solution.converged:
+        method += f"; after {counted(solution.iterations, 'iteration')} of {solution.method}"
+    chart = Chart(
+        solution.mdp,
+        solution.v,
+        solution.q,
+        solution.optimal_actions,
+        solution.actions,
+        "Optimal" if solution.converged else "Current",
+        method,
+        "Bias" if solution.gain is not None else "Cost" if solution.mdp.costs else "Value",
+    )
+    return draw_chart(chart, path, ax, style)
+
+
+def draw_chart(chart: Chart, path: PathLike | None, ax: Axes | None, style: str) -> Axes:
+    """A maze with arrows; a plane, for states that are tuples; or else a column for each state."""
+    mdp, size = chart.mdp, (6.4, 4.4)
+    lattice = None if mdp.grid else lattice_of(mdp, chart.v)
+    if lattice is not None and not lattice.is_whole:
+        chart = chart._replace(actions=None)
+    if lattice is not None and ax is None:
+        return _planes(chart, lattice, path, style)
     if mdp.grid is not None:
         rows, columns = mdp.grid.cells.shape
         size = 7.0, float(np.clip(1.0 + 5.8 * rows / columns, 2.2, 7.0))
-    else:
-        size = 6.4, 4.4
     with axes(ax, path, style, size) as ax:
         if mdp.grid is not None:
-            image = grid_map(ax, mdp, solution.v, solution.optimal_actions)
-            heading(ax, "Optimal values and actions", objective)
+            image = grid_map(ax, mdp, chart.v, chart.best)
+            heading(
+                ax, f"{chart.kind} values{' and actions' * (chart.best is not None)}", chart.method
+            )
+            ax.figure.colorbar(image, ax=ax, label=chart.v_name, shrink=0.8)
+        elif lattice is not None and len(lattice.panels) == 1 and chart.actions is not None:
+            draw_actions([ax], lattice, mdp, chart.actions)
+            heading(ax, f"{chart.kind} actions", chart.method)
+        elif chart.q is not None and chart.best is not None:
+            image = _action_map(ax, mdp, chart.q, chart.best)
+            heading(
+                ax,
+                f"{chart.kind} action values",
+                chart.method + "; dots mark the best actions" * (mdp.states <= MAX_DOTTED),
+            )
+            ax.figure.colorbar(image, ax=ax, label=chart.v_name, shrink=0.8)
         else:
-            image, name = _action_map(ax, solution), "q*"
-            heading(ax, "Optimal action values", f"{objective}; dots mark the optimal actions")
-        ax.figure.colorbar(image, ax=ax, label=name, shrink=0.8)
+            ax.plot(np.where(mdp.terminal, np.nan, chart.v), marker="o" if mdp.states <= 50 else "")
+            _name_ticks(ax.xaxis, mdp.states, mdp.state_name)
+            ax.set(xlabel="State", ylabel=chart.v_name)
+            heading(ax, f"{chart.kind} values", chart.method)
     return ax
+
+
+def _planes(chart: Chart, lattice: Lattice, path: PathLike | None, style: str) -> Axes:
+    """The actions, then the values: side by side, or where there are several panels, in rows."""
+    count, kinds = len(lattice.panels), 1 + (chart.actions is not None)
+    rows, columns = (1, kinds) if count == 1 else (kinds, count)
+    with figure(
+        path, style, (1.0 + (4.2 if count == 1 else 2.9) * columns, 0.7 + 3.3 * rows)
+    ) as made:
+        panels = made.subplots(rows, columns, squeeze=False).reshape(kinds, count)
+        if chart.actions is not None:
+            draw_actions(list(panels[0]), lattice, chart.mdp, chart.actions)
+        draw_values(list(panels[-1]), lattice, chart.v, chart.v_name)
+        title = f"{chart.kind} {'actions and ' * (kinds - 1)}values"
+        made.suptitle(f"{title}\n{literal(chart.method, 100)}", x=0.01, ha="left", size="medium")
+    return panels[0, 0]
 
 
 def grid_map(
@@ -102,28 +174,29 @@ def grid_map(
     return image
 
 
-def _action_map(ax: Axes, solution: Solution) -> AxesImage:
-    mdp = solution.mdp
+def _name_ticks(axis: Axis, count: int, name: Callable[[int], str]) -> None:
+    places = range(0, count, -(-count // 12))
+    labels = [literal(name(k), 20) for k in places]
+    axis.set_ticks(places, labels)
+    if isinstance(axis, XAxis) and max(map(len, labels)) > 5:
+        axis.set_tick_params(labelrotation=90, labelsize="small")
+
+
+def _action_map(ax: Axes, mdp: FiniteMDP, q: Floats, best: Flags) -> AxesImage:
     hidden = ~mdp.allowed | mdp.terminal[:, None]
-    shown = np.ma.masked_array(solution.q, hidden).T
+    shown = np.ma.masked_array(q, hidden).T
     image = ax.imshow(shown, cmap="viridis", aspect="auto", origin="lower", interpolation="nearest")
-    if mdp.states <= 300:
-        dots = np.nonzero(solution.optimal_actions & ~hidden)
+    if mdp.states <= MAX_DOTTED:
+        dots = np.nonzero(best & ~hidden)
         size = min(40, 1500 / max(mdp.allowed.shape))
         ax.scatter(dots[0], dots[1], size, "white", edgecolors="black", linewidths=0.5)
     if max(mdp.allowed.shape) <= 8:
         for state, action in np.argwhere(~hidden):
-            value = solution.q[state, action]
+            value = q[state, action]
             ink = "white" if np.asarray(image.norm(value)) <= 0.6 else "black"
             ax.text(state, action - 0.25, f"{value:.4g}", size="small", color=ink, **_CENTRED)
-    for axis, count, name in (
-        (ax.xaxis, mdp.states, mdp.state_name),
-        (ax.yaxis, mdp.actions, mdp.action_name),
-    ):
-        places = range(0, count, -(-count // 12))
-        axis.set_ticks(places, [literal(name(k), 20) for k in places])
-    if max(len(label.get_text()) for label in ax.get_xticklabels()) > 5:
-        ax.tick_params("x", labelrotation=90, labelsize="small")
+    _name_ticks(ax.xaxis, mdp.states, mdp.state_name)
+    _name_ticks(ax.yaxis, mdp.actions, mdp.action_name)
     ax.set(xlabel="State", ylabel="Action")
     return image
 

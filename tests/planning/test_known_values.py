@@ -121,9 +121,10 @@ def stay_or_leave(stay, leave):
     return rt.FiniteMDP.from_arrays(P, [[stay, leave], [0, 0]], terminal=[1], gamma=1)
 
 
-def test_policy_iteration_from_an_endless_policy():
-    rounds = list(policy_iteration_rounds(stay_or_leave(-1, -5), initial_policy=[0, 0]))
-    assert [found.v[0] for found in rounds] == [-5]
+def test_an_initial_policy_that_never_ends_is_refused():
+    for start in (policy_iteration_rounds, rt.solve):
+        with pytest.raises(ValueError, match="initial_policy never ends from state 0"):
+            start(stay_or_leave(-1, -5), initial_policy=[0, 0])
     assert not is_proper(stay_or_leave(-1, -5), [0, 0])
 
 
