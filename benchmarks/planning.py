@@ -27,7 +27,7 @@ from rl_triad.approximation import Aggregation
 from rl_triad.problems import as_mdp
 
 TOL = 1e-6
-LIMIT = 1.5
+LIMIT = 1.0
 """Seconds for a try."""
 OBJECTIVES = {"γ = 0.99": 0.99, "γ = 0.9999": 0.9999, "average reward": None}
 
@@ -38,14 +38,18 @@ KINDS = {
     "slowly mixing graph, 20,000 × 3": partial(models.graph, 20_000, 3, [0.98, 0.01, 0.01]),
     "river, 2,000 states": partial(models.river, 2000),
     "random, 10,000 × 10 × 10": partial(models.graph, 10_000, 10, [0.1] * 10),
-}
-OTHER_KINDS = {
     "car rental": partial(as_mdp, "CarRental"),
     "savings, 7,000 × 21": partial(models.savings, 1000),
     "engine replacement, 20,000": partial(models.replacement, 20_000),
     "service rates, 2,000 × 6": partial(models.admission, 2000),
     "three queues, 20³": partial(models.tandem, 20, 3, 0.2),
     "torus, 100²": partial(models.torus, 100),
+}
+OTHER_KINDS = {
+    "job search, 200 wages × 10 regions": partial(models.job_search, 200),
+    "reservoir, 400 levels × 12 months": partial(models.reservoir, 400),
+    "linked clusters, 20,000 × 4": partial(models.clusters, 20_000),
+    "dense, 300 × 10": partial(models.dense, 300),
 }
 GRIDS = {
     "300×300 grid, goal in the corner": partial(models.grid, 300, -1),

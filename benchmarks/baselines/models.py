@@ -102,3 +102,42 @@ def torus(side):
     around = np.column_stack([(row + i) % side * side + (column + j) % side for i, j in steps])
     reward = np.random.default_rng(0).random((side * side, 1))
     return _model(np.repeat(around[:, None], 4, 1), 0.15 + 0.4 * np.eye(4), reward)
+
+
+def job_search(wages, regions=10):
+    """Keep a wage that drifts and may be lost, or draw a new offer from those nearby."""
+    wage, region = np.divmod(np.arange(wages * regions), regions)
+    shifts = np.arange(-10, 11)
+    kept = (wage[:, None] + shifts // 8).clip(0, wages - 1) * regions + region[:, None]
+    kept[:, 0] = region
+    offers = (wage[:, None] + shifts).clip(0, wages - 1) * regions + (
+        region[:, None] + shifts
+    ) % regions
+    pay = np.column_stack([wage / wages + region / 50, np.full(len(wage), 0.2)])
+    return _model(np.stack([kept, offers], 1), 1 / len(shifts), pay)
+
+
+def reservoir(levels, releases=10):
+    """Let water out for power, whose price and inflow follow the months."""
+    level, month = np.divmod(np.arange(levels * 12), 12)
+    used = np.minimum(level[:, None], 3 * np.arange(releases))
+    inflow = np.round(10 + 8 * np.sin(month / 2))[:, None, None] + [-2, 0, 2, 8]
+    later = ((level[:, None] - used)[..., None] + inflow).clip(0, levels - 1).astype(int)
+    pay = np.sqrt(used * (1 + level[:, None] / levels)) * (2 + np.cos(month / 2))[:, None]
+    return _model(later * 12 + ((month + 1) % 12)[:, None, None], [0.3, 0.35, 0.3, 0.05], pay)
+
+
+def clusters(states, size=100):
+    """Well-mixed groups of states, which are seldom left."""
+    rng = np.random.default_rng(0)
+    first = np.arange(states)[:, None, None] // size * size
+    after = first + rng.integers(size, size=(states, 4, 4))
+    after[..., 0] = rng.integers(states, size=(states, 4))
+    reward = rng.random((states, 4)) + rng.random(states // size).repeat(size)[:, None]
+    return _model(after, [0.001, 0.333, 0.333, 0.333], reward)
+
+
+def dense(states, actions=10):
+    rng = np.random.default_rng(0)
+    chance = rng.dirichlet(np.ones(states), (states, actions))
+    return FiniteMDP.from_arrays(chance, rng.random((states, actions)))

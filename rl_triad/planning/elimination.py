@@ -6,12 +6,32 @@ import numpy as np
 
 from rl_triad.compiled import Floats, Ints, blank, kernel, select
 
+WIDE = 30
+"""A state with more links than this keeps only the likely ones in the factors."""
+
+
+def dot(weight: Floats, index: Ints, values: Floats, first: int, last: int) -> float:
+    """Of a sparse row. A long one is summed in parts, so that additions need not wait in turn."""
+    total = 0.0
+    if last - first >= 16:
+        second, third, fourth = 0.0, 0.0, 0.0
+        while first + 4 <= last:
+            total += weight[first] * values[index[first]]
+            second += weight[first + 1] * values[index[first + 1]]
+            third += weight[first + 2] * values[index[first + 2]]
+            fourth += weight[first + 3] * values[index[first + 3]]
+            first += 4
+        total += second + third + fourth
+    for k in range(first, last):
+        total += weight[k] * values[index[k]]
+    return total
+
 
 @kernel
 class Elimination:
     """The chain whose state s moves by row `rows[s]` of a sparse matrix, and factors of I − γP.
 
-    The factors keep every link of the chain, but only the new links that are likely enough
+    The factors keep the links of the chain, but only the new links that are likely enough
     (Saad 1994). I − γP is an M-matrix, so they need no pivoting.
     """
 
@@ -60,9 +80,8 @@ class Elimination:
     def likeliest(self, state: int) -> int:
         row, best, most = self.rows[state], state, 0.0
         for k in range(self.offsets[row], self.offsets[row + 1]):
-            after, chance = self.successor[k], self.weight[k]
-            is_better = (chance > most) & (after != state)
-            best, most = select(is_better, after + 0, best), select(is_better, chance, most)
+            if self.weight[k] > most and self.successor[k] != state:
+                best, most = self.successor[k], self.weight[k]
         return best
 
     def gather(self) -> None:
@@ -76,10 +95,7 @@ class Elimination:
             self.starts[i + 1] = at
 
     def onward(self, i: int, values: Floats) -> float:
-        total = 0.0
-        for k in range(self.starts[i], self.starts[i + 1]):
-            total += self.chance[k] * values[self.target[k]]
-        return total
+        return dot(self.chance, self.target, values, self.starts[i], self.starts[i + 1])
 
     def step(self, shift: float) -> tuple[float, float]:
         """Add `given` − `shift` to x, and carry it a step on. Returns its new least and most."""
@@ -105,9 +121,10 @@ class Elimination:
             dense[i] = 0.0
         for i in range(size):
             before, after, done = 0, 0, 0
+            faint = min(smallest, 0.01) / 4 if self.starts[i + 1] - self.starts[i] > WIDE else 0.0
             dense[i] = 1e-300  # In use, so that it joins neither list.
             for k in range(self.starts[i], self.starts[i + 1]):
-                if self.chance[k] > 0.0:
+                if self.chance[k] > faint:
                     before, after = self.add(i, self.target[k], self.chance[k], before, after)
             notable = smallest * (1.0 - dense[i])
             while done < before:

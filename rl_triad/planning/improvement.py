@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rl_triad.compiled import Floats, Ints, blank, constant, kernel, select
+from rl_triad.planning.elimination import dot
 from rl_triad.planning.sweeps import Rows
 
 BATCH = 128
@@ -33,10 +34,8 @@ class Improver:
     owners: Ints
 
     def q(self, row: int) -> float:
-        total = 0.0
-        for k in range(self.offsets[row], self.offsets[row + 1]):
-            total += self.weight[k] * self.v[self.successor[k]]
-        return self.reward[row] + self.gamma * total
+        first, last = self.offsets[row], self.offsets[row + 1]
+        return self.reward[row] + self.gamma * dot(self.weight, self.successor, self.v, first, last)
 
     def begin(self) -> None:
         """Choose as for v = 0."""

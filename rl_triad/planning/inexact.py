@@ -22,7 +22,9 @@ NEARLY_ONE = 1 - 1e-8
 """Corrections are discounted by at most this, so that every policy has one."""
 FIRST_BACKUPS = 4
 """Cheap steps of value iteration, which spare the evaluation of a short-sighted policy."""
-FORCING = 0.02
+NEARER = 0.9998
+"""A discount whose answer starts the search for a higher one's, if that goes astray."""
+FORCING = 0.05
 """The share of the residual that an evaluation may leave, while many actions still change."""
 
 
@@ -30,7 +32,15 @@ def inexact_policy_iteration(
     goal: Goal, start: Floats | None = None
 ) -> Generator[Iterate, None, Answer | Ints]:
     """Returns the answer or, if it cannot prove one, the best actions that it found."""
-    return _Search(goal, start).run()
+    is_farsighted = goal.is_endless and 1 - goal.gamma < (1 - NEARER) / 4
+    found = yield from _Search(goal, start).run(may_give_up=is_farsighted)
+    if found is None:
+        # Policies that split the states in two have vast values, which mislead the search.
+        nearer = _Search(Goal(goal.mdp, "discounted", NEARER, tol=0.5), start)
+        yield from nearer.run()
+        found = yield from _Search(goal, nearer.v).run()
+    assert found is not None
+    return found
 
 
 class _Search:
@@ -48,11 +58,11 @@ class _Search:
         if start is not None:
             self.move(start)
 
-    def run(self) -> Generator[Iterate, None, Answer | Ints]:
+    def run(self, may_give_up: bool = False) -> Generator[Iterate, None, Answer | Ints | None]:
         goal, states = self.goal, len(self.v)
         slack, previous, previous_switches = 0.0, math.inf, states
         seen: set[int] = set()
-        repeats = 0
+        repeats, first = 0, 0.0
         for rounds in itertools.count(-FIRST_BACKUPS):
             least, most, switches = self.bound(Improver.improve, 0.0, 0.0)(self.rise, slack)
             self.level = (least + most) / 2 if goal.is_endless else 0.0
@@ -65,6 +75,9 @@ class _Search:
             has_stalled = not switches and not residual < previous / 2
             if bound <= goal.tol or has_stalled or residual <= rounding / 4 or repeats > 3:
                 break
+            first = first or residual
+            if may_give_up and residual > 1000 * first:
+                return None
             if rounds < 0:
                 self.move(self.change)
                 continue

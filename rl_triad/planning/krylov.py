@@ -8,7 +8,7 @@ import numpy as np
 from rl_triad.compiled import Block, Floats, Ints, constant
 from rl_triad.planning.elimination import Elimination, elimination
 
-FIRST_DROP = 0.01
+FIRST_DROP = 0.02
 """The least chance of a new link that the factors keep, until that proves too rough."""
 FILLS = (12, 50)
 """New links for each state that the factors have room for: at first, and at most."""
