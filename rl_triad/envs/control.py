@@ -3,7 +3,6 @@
 import math
 import os
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from rl_triad.envs.listing import END, listed
 from rl_triad.mdp import FiniteMDP, Outcomes
 from rl_triad.mdp.blackjack import blackjack_model
 from rl_triad.mdp.finite import MAX_PAIRS
-from rl_triad.settings.checks import checked, fraction, number, one_of, whole
+from rl_triad.settings.checks import checked, fraction, non_negative, number, one_of, whole
 
 
-def finite_mdp(mdp: Any = None) -> FiniteMDP:
+def finite_mdp(mdp: object = None) -> FiniteMDP:
     """Your own model: `mdp` is a FiniteMDP, or the path of a maze or MDP file."""
     if not isinstance(mdp, FiniteMDP | str | os.PathLike):
         raise ValueError("FiniteMDP needs mdp=, a FiniteMDP or the path of a maze or MDP file")
@@ -106,20 +105,25 @@ def blackjack(natural_pay: float = 1.0) -> FiniteMDP:
 def maximization_bias(actions: int = 10) -> FiniteMDP:
     """Going left leads to many noisy, slightly bad actions that look good (Book, Figure 6.5)."""
     names = ["left", "right", *map(str, range(2, checked("actions", whole(2, 1000), actions)))]
-    rows: list[Any] = [("A", "left", "B", 1, 0), ("A", "right", END, 1, 0)]
+    rows: list[tuple[object, ...]] = [("A", "left", "B", 1, 0), ("A", "right", END, 1, 0)]
     rows += [("B", name, END, 1, -0.1, 1) for name in names]
     return listed("AB", names, rows, gamma=1, lenient=True)
 
 
-def _draw_arms(arms: int, rng: Rng) -> dict[str, Any]:
-    return {"reward": constant(rng.standard_normal(arms))}
+def _draw_arms(arms: int, spread: float, drift: float, rng: Rng) -> dict[str, object]:
+    means = constant(spread * rng.standard_normal(arms) + 0.0)
+    return {"reward": means, "drift": (drift, int(rng.integers(2**62))) if drift else None}
 
 
-def bandit(arms: int = 10) -> FiniteMDP:
-    """The testbed: each run draws arms' means from N(0, 1), and pulls add N(0, 1) (Book, 2.3)."""
+def bandit(arms: int = 10, drift: float = 0.0, spread: float = 1.0) -> FiniteMDP:
+    """The testbed: each run draws arms' means from N(0, 1), and pulls add N(0, 1) (Book, 2.3).
+
+    The means are drawn with s.d. `spread`, and after each pull all take steps with s.d. `drift`.
+    """
     arms = checked("arms", whole(1, 10_000), arms)
+    sizes = checked("spread", non_negative, spread), checked("drift", non_negative, drift)
     mdp = FiniteMDP.from_outcomes(1, arms, Outcomes(0, np.arange(arms), 0, reward_sd=1), gamma=0)
-    return mdp.drawing(partial(_draw_arms, arms))
+    return mdp.drawing(partial(_draw_arms, arms, *sizes))
 
 
 def short_corridor() -> FiniteMDP:

@@ -133,6 +133,39 @@ class Switching:
         return self.after.step(state, action, rng)
 
 
+@kernel
+class RewardWalk:
+    """How far each pair's mean reward has drifted. It has its own stream, so it can be retraced."""
+
+    step_size: float
+    rng: Rng
+    shifts: Floats
+
+    def advance(self) -> None:
+        for k in range(len(self.shifts)):
+            self.shifts[k] += self.step_size * normal(self.rng)
+
+
+def reward_walk(mdp: FiniteMDP) -> RewardWalk:
+    step_size, seed = mdp.drift or (0.0, 0)
+    return RewardWalk(step_size, np.random.default_rng(seed), np.zeros(mdp.allowed.size))
+
+
+@kernel
+class Drifting:
+    table: TableDynamics
+    walk: RewardWalk
+
+    def start(self, rng: Rng) -> int:
+        return self.table.start(rng)
+
+    def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
+        after, reward, terminated = self.table.step(state, action, rng)
+        reward += self.walk.shifts[state * self.table.actions + action]
+        self.walk.advance()
+        return after, reward, terminated
+
+
 def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     counts = np.diff(mdp.offsets)
     starts = np.flatnonzero(mdp.start)
@@ -164,6 +197,8 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
         constant(starts, np.int64),
         constant(np.cumsum(mdp.start[starts])),
     )
+    if mdp.drift is not None:
+        return Drifting(table, reward_walk(mdp))
     if mdp.switch is None:
         return table
     return Switching(table, table_dynamics(mdp.switch[1]), mdp.switch[0])

@@ -41,7 +41,12 @@ def load(path: PathLike, **settings: Any) -> FiniteMDP:
 
 
 def save(mdp: FiniteMDP, path: PathLike) -> None:
-    if mdp.draw or mdp.switch or (not hasattr(mdp.features, "shape") and mdp.features is not None):
+    if (
+        mdp.draw
+        or mdp.switch
+        or mdp.drift
+        or (not hasattr(mdp.features, "shape") and mdp.features is not None)
+    ):
         raise ValueError("a model that changes, or has non-linear features, cannot be saved")
     suffix = Path(path).suffix.lower()
     if suffix not in (".npz", ".toml", ".csv"):

@@ -89,6 +89,8 @@ class FiniteMDP:
     action_keys: Sequence[Hashable] | None = None
     """The objects that the names were made from."""
     observer: Observer | None = None
+    drift: tuple[float, int] | None = None
+    """The s.d. of the step that each pair's mean reward takes every step, and the walk's seed."""
 
     @staticmethod
     def from_outcomes(

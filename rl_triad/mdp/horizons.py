@@ -29,7 +29,7 @@ def always_ends_within(mdp: FiniteMDP, steps: int) -> bool:
 def unrolled(mdp: FiniteMDP) -> FiniteMDP:
     if mdp.horizon is None:
         raise ValueError("only a model with a horizon can be unrolled")
-    if mdp.draw or mdp.switch:
+    if mdp.draw or mdp.switch or mdp.drift:
         raise ValueError("a model that changes cannot be unrolled")
     if mdp.horizon * len(mdp.reward) > MAX_PAIRS:
         raise ValueError(f"a model has at most {MAX_PAIRS:,} outcomes")

@@ -42,6 +42,8 @@ def summary(solution: Solution) -> str:
     ]
     if solution.note:
         lines.append(f"Note: {solution.note}.")
+    if mdp.drift:
+        lines.append("This is the problem before its rewards drift.")
     if mdp.switch:
         lines.append(
             f"This is the problem until it changes, after {counted(mdp.switch[0], 'step')}."

@@ -54,12 +54,14 @@ def gain_and_bias(mdp: FiniteMDP, policy: Ints | Floats) -> tuple[Floats, Floats
 
 def rounds(mdp: FiniteMDP, policy: Ints | Floats) -> Iterator[Round]:
     states = np.arange(mdp.states)
+    best_size = np.abs(np.where(mdp.allowed, mdp.mean_reward, -np.inf).max(1)).max()
     policy, seen = plainest(policy), set()
-    while (key := hash(policy.tobytes())) not in seen:
+    # Only rounding can bring a policy back, or keep them changing for so long.
+    while (key := hash(policy.tobytes())) not in seen and len(seen) < 200 + 2 * mdp.states:
         seen.add(key)
         gain, bias = gain_and_bias(mdp, policy)
         actions = policy.argmax(1) if policy.ndim == 2 else policy.astype(int)
-        scale = np.abs(chosen(mdp.mean_reward, policy)).max()
+        scale = best_size + np.abs(gain).max()
         next_gain = np.where(
             mdp.allowed, (mdp.transitions @ gain).reshape(-1, mdp.actions), -np.inf
         )

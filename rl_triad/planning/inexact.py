@@ -73,7 +73,9 @@ class _Search:
             reach = 1.0 if goal.objective == "average" else goal.reach(self.v.min(), residual)
             bound = (residual + rounding) * reach
             has_stalled = not switches and not residual < previous / 2
-            if bound <= goal.tol or has_stalled or residual <= rounding / 4 or repeats > 3:
+            repeats += residual <= 4 * rounding  # What changes now is only noise.
+            is_lost = repeats > 3 or rounds > 200 + states // 10
+            if bound <= goal.tol or has_stalled or residual <= rounding / 4 or is_lost:
                 break
             first = first or residual
             if may_give_up and residual > 1000 * first:

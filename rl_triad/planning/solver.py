@@ -105,7 +105,8 @@ def _check_bound(solution: Solution, tol: float | None) -> None:
     if bound <= (tol or DEFAULT_TOL):
         return
     worst = np.abs(solution.v).argmax()
-    if tol or not bound <= 1e-3 * abs(solution.v[worst]):
+    size = np.abs(solution.v if solution.gain is None else solution.gain).max()
+    if tol or not bound <= 1e-3 * size:
         raise ValueError(
             f"rounding leaves an error of up to {bound:.2g}, as the value of state "
             f"{solution.mdp.state_name(worst)} is {solution.v[worst]:.3g}; "
