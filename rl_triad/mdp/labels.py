@@ -28,6 +28,8 @@ class Labels:
         for spelling in (label, str(label)):
             if isinstance(spelling, Hashable) and spelling in self._numbers:
                 return self._numbers[spelling]
+        if self._names is None and isinstance(label, str) and label.isdecimal():
+            label = int(label)
         if isinstance(label, Integral) and 0 <= int(label) < self._count and self._takes_numbers:
             return int(label)
         raise ValueError(unknown(str(label), map(str, self.keys[:30]), self._what))

@@ -83,7 +83,8 @@ def _automatic(goal: Goal, initial: Floats | None) -> Method:
                 yield (latest := next(rounds))
             v = latest.values()
         except StopIteration as stop:
-            if stop.value.bound <= goal.tol or not (goal.is_endless and goal.gamma < 1):
+            can_sharpen = goal.is_endless and goal.gamma < 1 and not _is_swamped(stop.value)
+            if stop.value.bound <= goal.tol or not can_sharpen:
                 return stop.value
             v = stop.value.v
     elif initial is not None:
@@ -95,8 +96,15 @@ def _automatic(goal: Goal, initial: Floats | None) -> Method:
         v = swept.v
     found = yield from inexact_policy_iteration(goal, v)
     if isinstance(found, Answer):
-        return found
+        if found.bound <= goal.tol or not _is_swamped(found):
+            return found
+        found = found.actions
     return (yield from _by_policies(goal, _proper(goal, found[:, None] == np.arange(mdp.actions))))
+
+
+def _is_swamped(answer: Answer) -> bool:
+    """Whether a few vast values, such as a trap's, hide the rest. Exact evaluation keeps those."""
+    return answer.v is None or answer.bound > 1e-6 * np.median(np.abs(answer.v))
 
 
 def _outward(goal: Goal) -> Method:

@@ -13,8 +13,8 @@ from rl_triad.mdp.bins import Bins
 from rl_triad.problems import Problem
 
 STARTS = 1000
-WALK = 30
-"""Steps in one exploring walk."""
+HOLD = 5
+"""Steps for which an exploring walk holds each action. That goes further than dithering does."""
 
 Step = tuple[int, int, int, bool, float]
 """Cell, action, next cell, terminated and reward."""
@@ -117,32 +117,32 @@ class Sampler:
                 queue.append(cell)
             met.setdefault(cell, []).append(state)
 
-        def explore(cell: int) -> None:
-            for _ in range(1 + self.samples // WALK):
-                walk = self._walk(met[cell][self.rng.integers(len(met[cell]))])
-                for after, arrival in zip(self.cells(walk), walk, strict=True):
-                    if not arrival.terminated:
-                        note(after, arrival.state)
+        def explore(cell: int, steps: int) -> None:
+            walk = self._walk(met[cell][self.rng.integers(len(met[cell]))], steps)
+            for after, arrival in zip(self.cells(walk), walk, strict=True):
+                if not arrival.terminated:
+                    note(after, arrival.state)
 
         for cell, start in zip(self.cells(self.starts), self.starts, strict=True):
             note(cell, start.state)
+        for cell in self.cells(self.starts[:100]):
+            explore(cell, 1000)
         for cell in queue:
-            explore(cell)
+            explore(cell, self.samples)
         for cell in queue:
             if (
                 len(met[cell]) < self.samples
             ):  # From too few states, it may seem to have no way out.
-                explore(cell)
+                explore(cell, self.samples)
             chosen = [met[cell][k] for k in self.rng.permutation(len(met[cell]))[: self.samples]]
             for step, state in self._from(cell, chosen):
                 yield step
                 if not step[3] and step[2] not in met:
                     note(step[2], state)
 
-    def _walk(self, state: State) -> list[Arrival]:
-        """Actions are held for some steps, which goes further than dithering does."""
+    def _walk(self, state: State, steps: int) -> list[Arrival]:
         walk: list[Arrival] = []
-        for action in self.rng.integers(self.actions, size=WALK // 5).repeat(5).tolist():
+        for action in self.rng.integers(self.actions, size=1 + steps // HOLD).repeat(HOLD).tolist():
             walk.append(self.simulator.step(state, action))
             state = walk[-1].state
             if walk[-1].terminated:

@@ -83,4 +83,4 @@ def test_a_table_that_step_does_not_follow_is_refused():
     with pytest.raises(ValueError, match="wrapped in TransformReward"):
         rt.solve(gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), abs))
     with pytest.raises(ValueError, match="no finite model"):
-        rt.solve("Blackjack-v1")
+        rt.solve("CartPole-v1")
