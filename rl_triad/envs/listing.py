@@ -1,6 +1,6 @@
 """Stating a small model as a list of outcomes between named states."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from rl_triad.mdp import FiniteMDP, Outcomes
@@ -10,7 +10,10 @@ END = None
 
 
 def listed(
-    states: Sequence[Any], actions: Sequence[Any], rows: Iterable[tuple[Any, ...]], **details: Any
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    rows: Iterable[tuple[Any, ...]],
+    **details: Any,
 ) -> FiniteMDP:
     """Each row is (state, action, next state, probability, reward), and perhaps its s.d."""
     state_number = {name: k for k, name in enumerate(states)}

@@ -28,7 +28,9 @@ def forest(
     reward[1:, 1] = 1
     reward[-1, 0] = checked("wait_reward", number, wait_reward)
     reward[-1, 1] = checked("cut_reward", number, cut_reward)
-    outcomes = Outcomes(age[:, None, None], [[0], [1]], after, [[1 - fire, fire], [1, 0]], reward)
+    outcomes = Outcomes(
+        age[:, None, None], [[0], [1]], after, [[1 - fire, fire], [1.0, 0.0]], reward
+    )
     return FiniteMDP.from_outcomes(states, 2, outcomes, action_names=("wait", "cut"), gamma=0.9)
 
 

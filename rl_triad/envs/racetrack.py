@@ -35,7 +35,7 @@ BEND = (
     *["##.....#######"] * 3,
     "###SSSS#######",
 )
-_PUSHES = list(product((-1, 0, 1), repeat=2))
+_PUSHES = list(product((-1, 0, 1), (-1, 0, 1)))
 
 
 def racetrack(

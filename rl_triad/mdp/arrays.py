@@ -122,8 +122,9 @@ def _rewards(R: Matrix, rows: _Rows, by_action: bool) -> Floats | sparse.csr_arr
         raise ValueError("R is a list of matrices, one for each action, so P must be by action too")
     array = _array("R", R)
     like_P = (actions, states, states) if by_action else (states, actions, states)
-    by_pair = {(states, actions): (rows.state, rows.action), (states,): rows.state}
-    by_pair.setdefault((pairs,), np.arange(pairs))
+    by_pair: dict[tuple[int, ...], tuple[Ints, ...]]
+    by_pair = {(states, actions): (rows.state, rows.action), (states,): (rows.state,)}
+    by_pair.setdefault((pairs,), (np.arange(pairs),))
     if by_action:
         by_pair.setdefault((actions, states), (rows.action, rows.state))
     if array.shape in by_pair:

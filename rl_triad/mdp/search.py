@@ -128,7 +128,7 @@ class _Search(Generic[S, A]):
             all(isinstance(part, Real) for part in parts)
             and len({isinstance(a, tuple) for a in actions}) == 1
         ):
-            actions.sort()
+            actions.sort(key=lambda action: np.ravel(np.array(action, float)).tolist())
         check_size(len(states), len(actions))
         state, action, count = np.reshape(self.pairs, (-1, 3)).T
         action = np.argsort([self.action_numbers[key] for key in actions])[action]

@@ -1,10 +1,10 @@
 """A model as TOML, with its start, features and policies."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rl_triad.mdp.csv_layout import REQUIRED
 from rl_triad.mdp.finite import FiniteMDP
@@ -90,7 +90,7 @@ def _by_name(value: object, names: Names) -> list[float]:
     return numbers
 
 
-def _by_state(key: str, table: dict[str, object], model: NamedModel) -> ArrayLike:
+def _by_state(key: str, table: dict[str, object], model: NamedModel) -> Sequence[object]:
     if key != "features":
         if all(name in model.actions and name not in model.states for name in map(tidy, table)):
             return _by_name(table, model.actions)  # One row for all states.

@@ -114,7 +114,7 @@ def columns(solution: Solution, most: int | None = None) -> dict[str, list[objec
     mdp = solution.mdp
     if solution.by_steps_left and most is None:
         stages = [columns(stage, mdp.states) for stage in solution.stages]
-        steps = np.arange(len(stages)).repeat(len(stages[0]["state"])).tolist()
+        steps: list[object] = np.arange(len(stages)).repeat(len(stages[0]["state"])).tolist()
         return {"step": steps} | {
             key: [x for stage in stages for x in stage[key]] for key in stages[0]
         }

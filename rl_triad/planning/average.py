@@ -55,7 +55,8 @@ def gain_and_bias(mdp: FiniteMDP, policy: Ints | Floats) -> tuple[Floats, Floats
 def rounds(mdp: FiniteMDP, policy: Ints | Floats) -> Iterator[Round]:
     states = np.arange(mdp.states)
     best_size = np.abs(np.where(mdp.allowed, mdp.mean_reward, -np.inf).max(1)).max()
-    policy, seen = plainest(policy), set()
+    policy = plainest(policy)
+    seen: set[int] = set()
     # Only rounding can bring a policy back, or keep them changing for so long.
     while (key := hash(policy.tobytes())) not in seen and len(seen) < 200 + 2 * mdp.states:
         seen.add(key)

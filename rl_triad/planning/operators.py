@@ -29,7 +29,7 @@ def chain_of(mdp: FiniteMDP, policy: Ints | Floats) -> tuple[sparse.csr_array, F
     """P and r under an action for each state, or under probabilities (state, action)."""
     if policy.ndim == 2:
         return selector(policy) @ mdp.transitions, chosen(mdp.mean_reward, policy)
-    rows = np.arange(mdp.states) * mdp.actions + policy
+    rows = np.arange(mdp.states) * mdp.actions + policy.astype(int)
     return mdp.transitions[rows], mdp.mean_reward.ravel()[rows]
 
 
@@ -37,7 +37,7 @@ def chosen(by_pair: Floats | Flags, policy: Ints | Floats) -> Floats:
     """Each state's mean of something, over a policy as `chain_of` takes it."""
     if policy.ndim == 2:
         return averaged(1.0 * policy, 1.0 * by_pair)
-    return 1.0 * by_pair[np.arange(len(policy)), policy]
+    return 1.0 * by_pair[np.arange(len(policy)), policy.astype(int)]
 
 
 def policy_values(mdp: FiniteMDP, policy: Floats, gamma: float | Floats) -> Floats:

@@ -76,7 +76,7 @@ def _carried_over(plan: Plan, mdp: FiniteMDP) -> Floats:
         policy = policy[rows]
     if own.action_names and mdp.action_names and own.action_names != mdp.action_names:
         moved = np.zeros((len(policy), mdp.actions))
-        for action in np.flatnonzero(policy.any(0)):
+        for action in np.flatnonzero(policy.any(0)).tolist():
             moved[:, mdp.action_labels.number(own.action_names[action])] = policy[:, action]
         return moved
     return policy

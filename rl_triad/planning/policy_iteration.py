@@ -95,7 +95,7 @@ def rounds(mdp: FiniteMDP, gamma: float, policy: Ints | Floats) -> Iterator[Roun
         if leaving is not None:
             if is_random:  # Its likeliest actions may never end.
                 actions = policy = proper_actions(mdp, q >= (q[states, best] - noise)[:, None])
-            policy = _keep_proper(mdp, policy, actions, leaving)
+            policy = _keep_proper(mdp, policy.astype(int), actions, leaving)
 
 
 def plainest(policy: Ints | Floats) -> Ints | Floats:

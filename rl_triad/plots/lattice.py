@@ -106,7 +106,8 @@ def _draw(
             _edges(lattice.ys),
             shown,
             cmap=colors.cmap,
-            norm=colors.norm,
+            vmin=colors.norm.vmin,
+            vmax=colors.norm.vmax,
             rasterized=True,
         )
         ax.set(xlabel=literal(lattice.x_name), ylabel=literal(lattice.y_name))

@@ -97,11 +97,11 @@ def test_a_discretized_slide_by_hand(tmp_path):
     ("problem", "bins", "original", "least"),
     [
         ("CartPole", (3, 3, 6, 6), "CartPole-v1", 100),
-        ("MountainCar-v0", 16, "MountainCar-v0", -199),
+        ("MountainCar-v0", 12, "MountainCar-v0", -199),
         ("Acrobot", (2, 2, 2, 2, 4, 4), "Acrobot-v1", -250),
     ],
 )
 def test_a_discretized_solution_acts_in_the_original(problem, bins, original, least):
     """Acting at random, the pole falls within a few dozen steps, and the others run out of time."""
-    solution = rt.solve(rt.discretize(problem, bins, samples=30), 0.99)
+    solution = rt.solve(rt.discretize(problem, bins), 0.99)
     assert returns(gym.make(original), solution, 5).mean() > least
