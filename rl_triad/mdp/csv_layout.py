@@ -34,6 +34,8 @@ class Sheet(NamedTuple):
     separator: str
     has_costs: bool
     """Whether the reward column holds costs."""
+    is_as_saved: bool
+    """Whether its header is the one that we write."""
     settings: list[Record]
     """The lines above the header that set something."""
     records: list[Record]
@@ -67,7 +69,8 @@ def read_sheet(text: str) -> Sheet | None:
     for k, found in notes.items():
         _check_notes_column(titles[k], found, "terminated" in columns)
     has_costs = _bare(titles[columns.index("reward")]).startswith("cost")
-    return Sheet(separator, has_costs, settings, records)
+    is_as_saved = titles[5:9] == list(OPTIONAL[:4])
+    return Sheet(separator, has_costs, is_as_saved, settings, records)
 
 
 def _bare(title: str) -> str:

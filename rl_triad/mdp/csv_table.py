@@ -63,7 +63,7 @@ def _model(sheet: Sheet) -> FiniteMDP:
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
 
-    model = NamedModel(rows)
+    model = NamedModel(rows, trusts_case=sheet.is_as_saved)
     given: Structure = {"costs": sheet.has_costs, "gamma": shared.get("gamma")}
     given["horizon"] = int(shared["horizon"]) if "horizon" in shared else None
     if any(cells.get("start") for _, cells in sheet.records):

@@ -107,6 +107,7 @@ class NamedModel:
         states: Sequence[str] | None = None,
         actions: Sequence[str] | None = None,
         terminal: Sequence[str] = (),
+        trusts_case: bool = False,
     ) -> None:
         if not rows:
             raise ValueError("there are no transitions")
@@ -124,7 +125,7 @@ class NamedModel:
                 errors.append(error)
         if not sound:
             raise errors[0]
-        if len(sound) > 1:
+        if len(sound) > 1 and not (trusts_case and not sound[-1].silent):
             self._refuse_a_clash()
         self._numbering = sound[-1]
         self.states, self.actions = self._numbering.states, self._numbering.actions

@@ -144,3 +144,11 @@ def test_a_horizon_that_the_states_count_changes_nothing():
     assert (counted.horizon, counted.time_limit) == (5, None)
     assert counted.with_defaults(horizon=4).time_limit == 4
     np.testing.assert_equal(rt.solve(counted).v, rt.solve(counted.with_defaults(horizon=None)).v)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "toml"])
+def test_saved_names_that_differ_in_case_stay_apart(tmp_path, suffix):
+    P, allowed = np.eye(2)[[[1, 1], [0, 0]]], np.eye(2)
+    mdp = rt.FiniteMDP.from_arrays(P, [1, 0], allowed=allowed, state_names="gG")
+    mdp.save(tmp_path / f"m.{suffix}")
+    assert rt.FiniteMDP.load(tmp_path / f"m.{suffix}").P == mdp.P
