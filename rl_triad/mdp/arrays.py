@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
-from rl_triad.mdp.validation import allowed_mask, check_size, terminal_mask
+from rl_triad.mdp.validation import allowed_mask, check_size, start_distribution, terminal_mask
 
 if TYPE_CHECKING:
     from rl_triad.mdp.details import Details, Matrix, Structure
@@ -147,10 +147,9 @@ def _model(
 ) -> FiniteMDP:
     P, state, action, actions = rows
     states, ruled_out = P.shape[1], np.inf if details.get("costs") else -np.inf
-    is_terminal = terminal_mask(states, terminal)
+    R = R.toarray() if R.ndim == 1 and hasattr(R, "toarray") else R
     if R.ndim == 1:
-        by_row = R.toarray() if hasattr(R, "toarray") else R
-        reward, is_open = by_row[P.row], by_row != ruled_out
+        reward, is_open = R[P.row], np.not_equal(R, ruled_out)
     else:
         table = R.tocsr() if hasattr(R, "tocsr") else R
         reward = np.asarray(table[P.row, P.col], float).reshape(-1)
@@ -162,25 +161,33 @@ def _model(
         mask &= allowed_mask(states, actions, allowed)
     outcomes = Outcomes(state[P.row], action[P.row], P.col, P.data, reward)
 
+    is_terminal = terminal_mask(states, terminal)
+    start = start_distribution(start, is_terminal)
     is_last = is_terminal[state] & mask[state, action]
-    if R.ndim == 1 and by_row[is_last].any():
+    if R.ndim == 1 and R[is_last].any():
         # A terminal state with a reward takes one more step, which pays it and ends the episode.
-        pays = np.isin(np.arange(states), state[is_last & (by_row != 0)])
-        kept, last = ~pays[state[P.row]], is_last & pays[state]
-        ends = state[last], action[last], state[last], np.ones(last.sum()), by_row[last]
-        columns = [
-            np.append(np.asarray(old)[kept], new) for old, new in zip(outcomes, ends, strict=False)
-        ]
-        outcomes = Outcomes(*columns, np.arange(len(columns[0])) >= kept.sum())  # type: ignore[call-arg]
-        if start is None and is_terminal[0] and not is_terminal.all():
-            start = ~is_terminal / (~is_terminal).sum()
+        pays = np.isin(np.arange(states), state[is_last & (R != 0)])
+        last = is_last & pays[state]
+        outcomes = _with_last_steps(outcomes, pays, state[last], action[last], R[last])
         is_terminal = is_terminal & ~pays
-    elif R.ndim == 2 and (unpaid := is_last[P.row] & (reward != 0)).any():
-        warnings.warn(
-            f"no step leaves terminal state {state[P.row[unpaid.argmax()]]}, so the rewards of its "
-            "transitions are never paid; set them to 0, or give R[s] or R[s, a] to pay one once",
-            stacklevel=4,
-        )
+    elif R.ndim == 2:
+        is_unpaid = is_last[P.row] & (P.col == state[P.row]) & (P.data == 1) & (reward != 0)
+        if is_unpaid.any():
+            warnings.warn(
+                f"no step leaves terminal state {P.col[is_unpaid.argmax()]}, so the reward of its "
+                "loop is never paid; set it to 0, or give R[s] or R[s, a] to pay it once",
+                stacklevel=4,
+            )
     return FiniteMDP.from_outcomes(
         states, actions, outcomes, start=start, terminal=is_terminal, allowed=mask, **details
     )
+
+
+def _with_last_steps(
+    outcomes: Outcomes, replaced: Flags, state: Ints, action: Ints, reward: Floats
+) -> Outcomes:
+    """These pairs end the episode, in place of whatever the `replaced` states did."""
+    old = np.broadcast_arrays(*outcomes)
+    new = np.broadcast_arrays(*Outcomes(state, action, state, 1.0, reward, terminated=True))
+    kept = ~replaced[old[0]]
+    return Outcomes(*(np.append(a[kept], b) for a, b in zip(old, new, strict=True)))

@@ -71,7 +71,7 @@ def assemble(
         reward=constant(0.0 - table.reward if details.get("costs") else np.array(table.reward)),
         terminated=constant(table.terminated, bool),
         reward_sd=constant(np.array(table.reward_sd)) if table.reward_sd.any() else None,
-        start=constant(_start_distribution(start, is_terminal)),
+        start=constant(start_distribution(start, is_terminal)),
         **details,
     )
     if np.abs(mdp.mean_reward).max() > MAX_REWARD:
@@ -175,7 +175,7 @@ def terminal_mask(states: int, terminal: ArrayLike | set[int] | None) -> Flags:
     return mask
 
 
-def _start_distribution(start: ArrayLike | None, is_terminal: Flags) -> Floats:
+def start_distribution(start: ArrayLike | None, is_terminal: Flags) -> Floats:
     states = len(is_terminal)
     if start is None and is_terminal[0] and not is_terminal.all():
         return ~is_terminal / (~is_terminal).sum()
