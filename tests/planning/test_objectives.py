@@ -20,6 +20,7 @@ def test_putermans_inventory_stage_by_stage():
     ]
     assert [solution.act(0, step) for step in range(3)] == [3, 2, 0]
     assert solution.stages[-1].q[0].tolist() == [0, -1, -2, -5]
+    assert (16 * solution.q[0]).tolist() == [32, 33, 66, 67]
     assert rt.evaluate("Inventory", solution, 1) == pytest.approx(solution.v)
     assert rt.solve("Inventory(horizon=3)").v[0] == pytest.approx(4.059, abs=5e-4)
     assert rt.solve(as_mdp("Inventory(horizon=3)").unrolled()).v[0] == pytest.approx(
