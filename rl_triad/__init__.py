@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rl_triad.compiled import kernel
     from rl_triad.envs.dynamics import Dynamics
     from rl_triad.gallery import reproduce
+    from rl_triad.learning.fixed import FixedPolicy
     from rl_triad.mdp import FiniteMDP
     from rl_triad.metrics import Evaluation, Metric
     from rl_triad.planning import discretize, evaluate, solve
@@ -30,6 +31,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Decay": "approximation",
     "FiniteMDP": "mdp",
+    "FixedPolicy": "learning.fixed",
     "Evaluation": "metrics",
     "Metric": "metrics",
     "Results": "results",
@@ -55,6 +57,7 @@ __all__ = [
     "Dynamics",
     "Evaluation",
     "FiniteMDP",
+    "FixedPolicy",
     "Metric",
     "Results",
     "agents",

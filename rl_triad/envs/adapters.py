@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 
 from rl_triad.compiled import Floats, interpreted
 from rl_triad.envs import catalog
-from rl_triad.envs.dynamics import Dynamics, State, Switching, TableDynamics, table_dynamics
+from rl_triad.envs.dynamics import (
+    Dynamics,
+    State,
+    Switching,
+    TableDynamics,
+    progress_of,
+    table_dynamics,
+)
 from rl_triad.envs.physics import UniformStart
 from rl_triad.envs.reset_options import Options, start_bounds
+from rl_triad.envs.world import NO_LIMIT
 from rl_triad.mdp import FiniteMDP
 
 if TYPE_CHECKING:
@@ -83,6 +91,7 @@ class FiniteEnv(ModelEnv[int, int]):
         self._masks = None if mdp.allowed.all() else mdp.allowed.astype(np.int8)
         self._dynamics: TableDynamics | Switching | None = None
         self._scene: Scene | None = None
+        self._steps, self._horizon = 0, mdp.time_limit or NO_LIMIT
 
     @property
     def P(self) -> object:
@@ -101,7 +110,7 @@ class FiniteEnv(ModelEnv[int, int]):
             drawn_from = self.np_random_seed
             self.mdp = self.model.for_seed(drawn_from if drawn_from >= 0 else 0)
             self._dynamics = interpreted(table_dynamics(self.mdp))
-        self.state = self._dynamics.start(self.np_random)
+        self.state, self._steps = self._dynamics.start(self.np_random), 0
         return self.state, {} if self._masks is None else self._info()
 
     def step(self, action: SupportsIndex) -> tuple[int, float, bool, bool, Info]:
@@ -114,11 +123,13 @@ class FiniteEnv(ModelEnv[int, int]):
             raise self._refusal(action)
         if self._masks is None:
             self.state, reward, terminated = dynamics.step(state, action, rng)
-            return self.state, reward, terminated, False, {}
+            self._steps += 1
+            return self.state, reward, terminated, self._steps >= self._horizon, {}
         if not (self._masks[state, action] or self.model.lenient):
             raise ValueError(f"action {action} is not allowed in state {state}; see action_mask")
         self.state, reward, terminated = dynamics.step(state, action, rng)
-        return self.state, reward, terminated, False, self._info()
+        self._steps += 1
+        return self.state, reward, terminated, self._steps >= self._horizon, self._info()
 
     def render(self) -> Frame:
         if self.render_mode != "rgb_array" or self.model.scene is None or self.state is None:
@@ -142,14 +153,13 @@ class FiniteEnv(ModelEnv[int, int]):
 
     # The dynamics hold memoryviews, which do not pickle.
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_dynamics": self._dynamics and (self._steps_left(),)}
+        return vars(self) | {"_dynamics": self._dynamics and (progress_of(self._dynamics),)}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         if self._dynamics:
             self._dynamics = interpreted(table_dynamics(self.mdp))
-        if isinstance(self._dynamics, Switching):
-            (self._dynamics.steps_left,) = cast(tuple[int], state["_dynamics"])
+            vars(self._dynamics).update(*cast(tuple[dict[str, object]], state["_dynamics"]))
 
 
 class ContinuousEnv(ModelEnv[Floats, State]):

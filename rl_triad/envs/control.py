@@ -9,7 +9,6 @@ import numpy as np
 from rl_triad.compiled import Rng, constant
 from rl_triad.envs.listing import END, listed
 from rl_triad.mdp import FiniteMDP, Outcomes
-from rl_triad.mdp.blackjack import blackjack_model
 from rl_triad.mdp.finite import MAX_PAIRS
 from rl_triad.settings.checks import checked, fraction, non_negative, number, one_of, whole
 
@@ -99,6 +98,8 @@ def river_swim(version: str = "osband", horizon: int | None = None) -> FiniteMDP
 
 def blackjack(natural_pay: float = 1.0) -> FiniteMDP:
     """Stick or hit, against a dealer who sticks on 17, from an endless deck (Book, Example 5.1)."""
+    from rl_triad.mdp.blackjack import blackjack_model
+
     return blackjack_model(True, checked("natural_pay", number, natural_pay))
 
 

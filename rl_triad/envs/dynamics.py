@@ -1,5 +1,6 @@
 """Dynamics: the kernels that say how a problem starts and moves."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -161,9 +162,16 @@ class Drifting:
 
     def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
         after, reward, terminated = self.table.step(state, action, rng)
-        reward += self.walk.shifts[state * self.table.actions + action]
+        reward += float(self.walk.shifts[state * self.table.actions + action])
         self.walk.advance()
         return after, reward, terminated
+
+
+def progress_of(dynamics: TableDynamics | Switching | Drifting) -> dict[str, object]:
+    """The fields that a run changes, in a form that pickles."""
+    if isinstance(dynamics, Drifting):
+        return {"walk": replace(dynamics.walk, shifts=np.array(dynamics.walk.shifts))}
+    return {"steps_left": dynamics.steps_left} if isinstance(dynamics, Switching) else {}
 
 
 def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:

@@ -127,7 +127,7 @@ def make_world(model: FiniteMDP | Dynamics, limit: int | None, always_draws: boo
     everything = constant(np.ones(model.actions), bool)
     rng, limit = stream(0, ENV), limit or NO_LIMIT
     if isinstance(model, FiniteMDP):
-        masked = not model.allowed.all()
+        masked, limit = not model.allowed.all(), min(limit, model.time_limit or limit)
         table = constant(model.allowed, bool) if masked else everything
         dynamics = table_dynamics(model, always_draws)
         return World(model.actions, masked, table, dynamics, rng, 0, limit, NO_LIMIT, 0)

@@ -30,6 +30,7 @@ from rl_triad.learning.bridge import (
 )
 from rl_triad.learning.loop import EPISODE_CAP, Monitor, Run, make_run, run_until
 from rl_triad.learning.sources import Driven, GymSource, Relay, Seen
+from rl_triad.learning.views import Views
 from rl_triad.metrics import Metric
 from rl_triad.problems import as_problem
 from rl_triad.rules.actor import Actor
@@ -52,7 +53,7 @@ def has_diverged(peak: ArrayLike, initial_scale: ArrayLike, reward_scale: ArrayL
     return ~(np.asarray(peak) <= DIVERGENCE * np.where(scale > 0, scale, 1.0))
 
 
-class Learner:
+class Learner(Views):
     """Made by `agent.start(problem, seed)`. Call `learn`, or drive it with `act` and `update`."""
 
     def __init__(

@@ -6,6 +6,7 @@ from typing import Any
 
 from rl_triad import approximation
 from rl_triad.learning.agent import Agent
+from rl_triad.learning.fixed import as_fixed
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.problems.plugins import is_plugin, load_plugin
 from rl_triad.settings.base import Part, Settings, make
@@ -44,7 +45,7 @@ def as_agents(source: object, known: Known, folder: Path) -> list[AnyAgent]:
         if isinstance(source, str)
         else source
         if isinstance(source, Call)
-        else Call(source)
+        else Call(as_fixed(source))
     )
     if isinstance(name := call.target, str):
         found = (

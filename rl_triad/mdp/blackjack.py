@@ -8,9 +8,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium.envs.toy_text import blackjack as theirs
 from numpy.typing import ArrayLike
 
+from rl_triad.identity.copies import Env, wrappers
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
+from rl_triad.mdp.toy_text import is_patched, opaque_wrapper
 
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 NATURAL = "natural"
@@ -46,6 +49,16 @@ class Observations:
     def observation(self, state: int) -> tuple[int, int, int]:
         total, showing, ace = POSITIONS[state]
         return total, showing, int(bool(ace))
+
+
+def gymnasium_blackjack(env: Env) -> FiniteMDP | None:
+    """The model, if this is Gymnasium's own game and nothing has changed its rules."""
+    game = env.unwrapped
+    if type(game) is not theirs.BlackjackEnv or is_patched(game) or opaque_wrapper(wrappers(env)):
+        return None
+    if sorted(theirs.deck) != [*CARDS, 10, 10, 10]:
+        return None
+    return blackjack_model(game.sab, 1.5 if game.natural and not game.sab else 1.0)
 
 
 def blackjack_model(natural_wins: bool, natural_pay: float) -> FiniteMDP:

@@ -144,9 +144,10 @@ class FiniteMDP:
     @staticmethod
     def from_env(env: gym.Env[Any, Any]) -> FiniteMDP:
         """From an environment with a toy-text table `P`. A time limit is not part of the model."""
+        from rl_triad.mdp.blackjack import gymnasium_blackjack
         from rl_triad.mdp.toy_text import from_env
 
-        return from_env(env)
+        return gymnasium_blackjack(env) or from_env(env)
 
     @staticmethod
     def load(path: PathLike, **settings: object) -> FiniteMDP:
@@ -167,6 +168,10 @@ class FiniteMDP:
         if changes.get("costs", self.costs) != self.costs:
             changes["reward"] = constant(0.0 - self.reward)
         return replace(self, **changes)
+
+    def in_rewards(self) -> FiniteMDP:
+        """The same problem, with any costs answered as negative rewards."""
+        return replace(self, costs=False) if self.costs else self
 
     def unrolled(self) -> FiniteMDP:
         """The same problem with the step of its `horizon` in the state: states × step + state."""

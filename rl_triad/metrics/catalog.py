@@ -7,6 +7,7 @@ import numpy as np
 from rl_triad.compiled import Floats, Ints, constant
 from rl_triad.identity import fingerprint
 from rl_triad.mdp import FiniteMDP
+from rl_triad.metrics.drifting import drifting_gauge
 from rl_triad.metrics.gauges import (
     EstimateError,
     Gauge,
@@ -118,6 +119,8 @@ def _prediction_gauge(setup: Setup, name: str) -> Gauge:
 
 
 def _of_control(setup: Setup, name: str) -> Gauge:
+    if (mdp := setup.problem.mdp) and mdp.drift and name in ("regret", "optimal_action"):
+        return drifting_gauge(mdp, name)
     mdp = setup.finite_model(name)
     if name in ("q_error", "greedy_value") and not setup.of_actions:
         raise ValueError(f"{name} is for agents that learn action values")

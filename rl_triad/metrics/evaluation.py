@@ -35,7 +35,8 @@ class Evaluation(Metric):
 
     def gauge(self, setup: Setup, actor: Actor | None) -> Gauge | None:
         problem = setup.problem
-        if setup.defaults.has_own_policy or getattr(problem.model, "switch", None):
+        changes = getattr(problem.model, "switch", None) or getattr(problem.model, "drift", None)
+        if setup.defaults.has_own_policy or changes:
             raise ValueError(
                 f"{self.name} is not for self-play, or a problem that changes as it runs"
             )

@@ -25,7 +25,7 @@ def optima(problem: Problem, for_prediction_too: bool = False) -> dict[str, floa
         return {}
     from rl_triad.planning import bellman, solve
     from rl_triad.planning.chains import discounted_sum
-    from rl_triad.planning.policy_iteration import chain_of
+    from rl_triad.planning.operators import chain_of
 
     found = {}
     with contextlib.suppress(ValueError):

@@ -114,7 +114,7 @@ def columns(solution: Solution, most: int | None = None) -> dict[str, list[objec
     mdp = solution.mdp
     if solution.by_steps_left and most is None:
         stages = [columns(stage, mdp.states) for stage in solution.stages]
-        steps: list[object] = np.arange(len(stages)).repeat(len(stages[0]["state"])).tolist()
+        steps: list[object] = [step for step in range(len(stages)) for _ in range(mdp.states)]
         return {"step": steps} | {
             key: [x for stage in stages for x in stage[key]] for key in stages[0]
         }
@@ -138,7 +138,7 @@ def state_columns(
         choices = mdp.action_labels.keys
         found["action"] = [None if mdp.terminal[s] else choices[actions[s]] for s in states]
     if q is not None:
-        for action, values in enumerate(np.where(mdp.allowed, q, np.nan)[:most].T):
+        for action, values in enumerate(np.where(mdp.allowed[:most], q[:most], np.nan).T):
             found[f"q({mdp.action_name(action)})"] = values.tolist()
     return found
 

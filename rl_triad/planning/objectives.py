@@ -1,7 +1,5 @@
 """What is to be made the most of: the arguments that `solve` and `evaluate` share."""
 
-import dataclasses
-
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.operators import discount
 from rl_triad.settings import checks
@@ -15,7 +13,7 @@ def posed(mdp: FiniteMDP, horizon: int | None, minimize: bool | None = None) -> 
         mdp = mdp.with_defaults(horizon=horizon)
     if checks.checked("minimize", checks.optional(checks.switch), minimize) in (None, mdp.costs):
         return mdp
-    return mdp.with_defaults(costs=True) if minimize else dataclasses.replace(mdp, costs=False)
+    return mdp.with_defaults(costs=True) if minimize else mdp.in_rewards()
 
 
 def objective_and_discount(

@@ -23,26 +23,22 @@ class Plan(Protocol):
 
 
 @runtime_checkable
-class Acting(Protocol):
+class Learned(Protocol):
     """A learner."""
 
-    def act(
-        self, observation: ArrayLike, mask: ArrayLike | None = None, greedy: bool = False
-    ) -> int: ...
+    def policy_on(self, mdp: FiniteMDP) -> Floats: ...
 
 
-Policy: TypeAlias = ArrayLike | Plan | Acting | Callable[..., object] | Mapping[Hashable, object]
+Policy: TypeAlias = ArrayLike | Plan | Learned | Callable[..., object] | Mapping[Hashable, object]
 
 
 def policy_matrix(mdp: FiniteMDP, policy: Policy | None, name: str = "policy") -> Floats:
     if policy is None:
         return mdp.policy(mdp.behavior if mdp.target is None else mdp.target)
+    if isinstance(policy, Learned):
+        return mdp.policy(policy.policy_on(mdp), name)
     if isinstance(policy, Plan):
-        return mdp.policy(_carried_over(policy, mdp), name)
-    if isinstance(policy, Acting):
-        from rl_triad.planning.learned import learned_policy
-
-        return mdp.policy(learned_policy(policy, mdp), name)
+        return mdp.policy(carried_over(policy.policy, policy.mdp, mdp), name)
     if isinstance(policy, Mapping):
         choices = {mdp.index(state): choice for state, choice in policy.items()}
         return _from_choices(mdp, choices.get, name)
@@ -63,9 +59,8 @@ def policy_matrix(mdp: FiniteMDP, policy: Policy | None, name: str = "policy") -
     return mdp.policy(given, name)
 
 
-def _carried_over(plan: Plan, mdp: FiniteMDP) -> Floats:
-    """A solution's policy on another model, whose states and actions may be in another order."""
-    own, policy = plan.mdp, plan.policy
+def carried_over(policy: Floats, own: FiniteMDP, mdp: FiniteMDP) -> Floats:
+    """One model's policy on another, whose states and actions may be in another order."""
     if own.observer is not None and mdp.observer is not None and own.observer != mdp.observer:
         policy = policy[[own.observed(mdp.observer.observation(s)) for s in range(mdp.states)]]
     elif own.state_names and mdp.state_names and own.state_names != mdp.state_names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -106,8 +106,7 @@ def _draw(
             _edges(lattice.ys),
             shown,
             cmap=colors.cmap,
-            vmin=colors.norm.vmin,
-            vmax=colors.norm.vmax,
+            norm=cast(mpl.colors.Normalize, colors.norm),
             rasterized=True,
         )
         ax.set(xlabel=literal(lattice.x_name), ylabel=literal(lattice.y_name))

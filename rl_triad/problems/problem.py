@@ -43,6 +43,10 @@ class Problem:
     states: States | None = None
     """Its observations by number, where they are a Box that is seen so."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.model, FiniteMDP) and (horizon := self.model.time_limit):
+            object.__setattr__(self, "limit", min(horizon, self.limit or horizon))
+
     @cached_property
     def observations(self) -> Observations:
         if self.env is not None:
@@ -77,10 +81,10 @@ class Problem:
         except ValueError as error:
             return str(error)
 
-    @property
+    @cached_property
     def mdp(self) -> FiniteMDP | None:
-        """The exact model, if there is one."""
-        return None if isinstance(self._table, str) else self._table
+        """The exact model, if there is one. Its answers are rewards, as agents are paid."""
+        return None if isinstance(self._table, str) else self._table.in_rewards()
 
     @property
     def why_no_model(self) -> str | None:

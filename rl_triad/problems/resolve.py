@@ -52,7 +52,7 @@ def as_problem(source: object, folder: Path = Path()) -> Problem:
 def as_mdp(source: object) -> FiniteMDP:
     problem = as_problem(source)
     if problem.env is not None:
-        return from_env(problem.env)
+        return FiniteMDP.from_env(problem.env)
     if not isinstance(problem.model, FiniteMDP):
         raise ValueError(
             f"{problem.name} has continuous states, and exact answers need finite ones"

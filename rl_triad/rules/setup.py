@@ -85,7 +85,12 @@ class Setup:
 
     def finite_model(self, needed_by: str) -> FiniteMDP:
         mdp = self.problem.mdp
-        if mdp is None or mdp.switch:
+        if mdp is not None and mdp.time_limit:
+            raise ValueError(
+                f"{needed_by} needs one value for each state, but with a horizon the values depend "
+                "on the step; mdp.unrolled() puts the step in the state"
+            )
+        if mdp is None or mdp.switch or mdp.drift:
             cause = f": {self.problem.why_no_model}" if self.problem.why_no_model else ""
             raise ValueError(
                 f"{needed_by} needs a fixed, finite model, and {self.problem.name} has none{cause}"

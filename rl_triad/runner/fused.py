@@ -94,6 +94,9 @@ class Fused:
             if len(runs) == 1:
                 self.setup, self.drawn = setup, [world.dynamics, actor.coder, *gauges]
                 is_bound = depends_on_draws or any(gauge.depends_on_draws for gauge in gauges)
+                is_bound |= bool(
+                    getattr(problem.model, "drift", None)
+                )  # Its tables are written to.
                 self.can_redraw = setup.features.is_linear and not is_bound
         self.block = Block(*runs, *runs[:1] * (self.lanes - len(runs)))
         self.fields, self.arrays = self.block.restorable()
