@@ -135,8 +135,12 @@ class _Survey:
             )
         source = cast(States, seen) if is_numbered else mdp.observer
         assert source is not None
+        allowed, own = mdp.allowed, learner.problem.mdp
+        if own is not None and own.allowed.shape == allowed.shape:  # It may know of more masks.
+            both = allowed & own.allowed
+            allowed = np.where(both.any(1, keepdims=True), both, allowed)
         self.asked: list[tuple[Observation, Flags]] = [
-            (source.observation(state), mdp.allowed[state]) for state in range(mdp.states)[:most]
+            (source.observation(state), allowed[state]) for state in range(mdp.states)[:most]
         ]
 
     def policy(self) -> Floats:

@@ -10,9 +10,17 @@ from rl_triad.compiled import Floats
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.average import gain_and_bias
 from rl_triad.planning.backward import check_horizon
-from rl_triad.planning.chains import reaching, selector
+from rl_triad.planning.chains import discounted_sum, reaching, recurrent_classes, selector
 from rl_triad.planning.objectives import objective_and_discount, posed
-from rl_triad.planning.operators import averaged, backup, discount, exits, policy_values
+from rl_triad.planning.operators import (
+    averaged,
+    backup,
+    chain_of,
+    chosen,
+    discount,
+    exits,
+    policy_values,
+)
 from rl_triad.planning.policies import Policy, policy_matrix
 from rl_triad.planning.solution import Solution
 from rl_triad.problems import as_mdp
@@ -64,9 +72,22 @@ def evaluate(
         gain, bias = gain_and_bias(mdp, policy_matrix(mdp, policy))
         v, q = bias if kind == "bias" else gain, backup(mdp, bias, 1.0) - gain[:, None]
     else:
-        v = policy_values(mdp, policy_matrix(mdp, policy), rates)
+        v = _values(mdp, policy_matrix(mdp, policy), rates)
         q = backup(mdp, v, rates)
     return mdp.sign * (q if kind == "q" else v) + 0.0
+
+
+def _values(mdp: FiniteMDP, policy: Floats, gamma: float | Floats) -> Floats:
+    """Loops that the start never leads to, as a learner's may be, make only their states infinite."""
+    if np.min(gamma) < 1:
+        return policy_values(mdp, policy, gamma)
+    (P, r), leaks = chain_of(mdp, policy), chosen(mdp.ending, policy) > 0
+    loops = recurrent_classes(P, leaks) >= 0
+    rises, falls = (reaching(P, loops & (sign * r > 0)) for sign in (1, -1))
+    if mdp.start[rises | falls].any():
+        return policy_values(mdp, policy, gamma)
+    v = discounted_sum(P, np.ones(mdp.states), np.where(rises | falls, 0, r), leaks, str)
+    return np.select([rises & falls, rises, falls], [np.nan, np.inf, -np.inf], v)
 
 
 def _backward(

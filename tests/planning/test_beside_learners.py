@@ -123,3 +123,21 @@ def test_drifting_arms_walk_and_regret_follows_them():
     paid = curve(problem, stubborn, "reward", steps=2000, seeds=[2, 3], points=1)
     assert paid[1, 0] == pytest.approx(np.mean(means[0]))
     assert as_mdp("Bandit").drift is None
+
+
+def test_loops_off_the_learners_path_spoil_only_their_own_states():
+    actions = rt.solve("CliffWalking").actions.copy()
+    actions[[0, 12]] = 0  # Up, and into the wall.
+    assert rt.evaluate("CliffWalking", actions)[[0, 12, 36]].tolist() == [-np.inf, -np.inf, -13]
+
+
+def test_a_learner_is_evaluated_under_the_masks_that_it_learned_with():
+    learner = QLearning().start("Taxi-v4")
+    masked = rt.evaluate(learner.problem.mdp, learner.policy)
+    assert rt.evaluate("Taxi-v4", learner) == pytest.approx(masked)
+
+
+def test_a_stored_study_of_a_solution_resumes(tmp_path):
+    for _ in range(2):
+        curve("Blackjack", rt.solve("Blackjack", history=True), episodes=5, seeds=1, out=tmp_path)
+    assert len(list(tmp_path.glob("chunks/*"))) == 1
