@@ -78,7 +78,7 @@ def evaluate(
 
 
 def _values(mdp: FiniteMDP, policy: Floats, gamma: float | Floats) -> Floats:
-    """Loops that the start never leads to, as a learner's may be, make only their states infinite."""
+    """Loops that the start never leads to, as a learner may have, spoil only their states."""
     if np.min(gamma) < 1:
         return policy_values(mdp, policy, gamma)
     (P, r), leaks = chain_of(mdp, policy), chosen(mdp.ending, policy) > 0
