@@ -8,19 +8,21 @@ would drown them in rounding. The least and most change of a backup then bracket
 import itertools
 import math
 from collections.abc import Generator
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
-from rl_triad.compiled import Block, Floats, Ints
+from rl_triad.compiled import Block, Floats, Ints, constant
 from rl_triad.planning.goal import ROUNDING, Answer, Goal, Iterate
 from rl_triad.planning.improvement import Improver, improver
 from rl_triad.planning.krylov import ChainSolver
+from rl_triad.planning.operators import backup
 from rl_triad.planning.sweeps import rows_of
 
 NEARLY_ONE = 1 - 1e-8
 """Corrections are discounted by at most this, so that every policy has one."""
-FIRST_BACKUPS = 4
+FIRST_BACKUPS = 3
 """Cheap steps of value iteration, which spare the evaluation of a short-sighted policy."""
 NEARER = 0.9998
 """A discount whose answer starts the search for a higher one's, if that goes astray."""
@@ -40,7 +42,30 @@ def inexact_policy_iteration(
         yield from nearer.run()
         found = yield from _Search(goal, nearer.v).run()
     assert found is not None
+    if isinstance(found, Answer) and goal.is_endless and found.bound > goal.tol:
+        return (yield from _sharpened(goal, found))
     return found
+
+
+def _sharpened(goal: Goal, rough: Answer) -> Generator[Iterate, None, Answer]:
+    """Solve again for what `rough` lacks, which is small and so loses less to rounding.
+
+    The rewards of that problem hold only differences between the values of neighbours.
+    """
+    mdp, gamma, v = goal.mdp, goal.gamma, rough.v
+    assert v is not None
+    here = v[mdp.row // mdp.actions]
+    terms = mdp.reward, gamma * (v[mdp.next_state] - here), (gamma - 1) * here
+    rest = replace(mdp, reward=constant(sum(terms)))
+    search = _Search(Goal(rest, goal.objective, gamma, goal.tol / 2), None)
+    search.base = v
+    found = yield from search.run()
+    if not isinstance(found, Answer) or found.v is None:
+        return rough
+    is_near_best = backup(rest, found.v, gamma) >= found.v[:, None] - 2 * rough.bound
+    size = mdp.expectation(sum(map(np.abs, terms)))[is_near_best].max()
+    bound = found.bound + ROUNDING * (size / (1 - gamma) + np.abs(v).max())
+    return Answer(v + found.v, found.actions, bound) if bound < rough.bound else rough
 
 
 class _Search:
@@ -55,6 +80,8 @@ class _Search:
         )
         self.bound(Improver.begin)()
         self.rise, self.level = 0.0, 0.0
+        self.base: Floats | float = 0.0
+        """What the values are a correction to."""
         if start is not None:
             self.move(start)
 
@@ -67,7 +94,7 @@ class _Search:
             least, most, switches = self.bound(Improver.improve, 0.0, 0.0)(self.rise, slack)
             self.level = (least + most) / 2 if goal.is_endless else 0.0
             residual = max(most - self.level, self.level - least)
-            yield Iterate(residual, self.values, self.actions)
+            yield Iterate(residual, lambda: self.base + self.values(), self.actions)
 
             rounding = goal.rounding(self.v, self.level)
             reach = 1.0 if goal.objective == "average" else goal.reach(self.v.min(), residual)

@@ -10,7 +10,7 @@ from rl_triad.planning.elimination import Elimination, elimination
 
 FIRST_DROP = 0.02
 """The least chance of a new link that the factors keep, until that proves too rough."""
-FILLS = (12, 50)
+FILLS = (8, 50)
 """New links for each state that the factors have room for: at first, and at most."""
 SLOW_MIXING = 0.75
 """Plain sweeps are given up once each leaves more than this share of the residual."""

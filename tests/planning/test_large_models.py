@@ -1,5 +1,8 @@
 """`auto` on models too large for exact policy iteration, against dense linear algebra."""
 
+from decimal import Decimal
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,6 +13,7 @@ from rl_triad.mdp import Outcomes
 from rl_triad.planning.linear import is_narrow, solve_chain
 
 STATES = 640
+GAMMA = 0.9999
 
 
 def model(kind, states=STATES):
@@ -106,3 +110,11 @@ def test_planes_are_narrow_and_cubes_are_not():
     assert not is_narrow(
         sparse.csr_array(sparse.kronsum(sparse.kronsum(line(50), line(50)), line(50)))
     )
+
+
+def test_values_far_apart_still_meet_the_bound():
+    state = np.arange(3000)
+    mdp = rt.FiniteMDP.from_outcomes(3000, 1, Outcomes(state, 0, (state - 1).clip(0), reward=state))
+    exact = list(accumulate(state.tolist(), lambda later, s: s + Decimal(GAMMA) * later))
+    solution = rt.solve(mdp, GAMMA, tol=1e-6)
+    assert np.abs(solution.v - np.array(exact, float)).max() <= solution.error_bound
