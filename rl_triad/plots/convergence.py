@@ -31,7 +31,9 @@ def convergence(
         for k, (solution, history) in enumerate(zip(solutions, histories, strict=True)):
             x = np.arange(1, len(history) + 1)
             error = history.residuals if truth is None else np.abs(history.v - truth).max(1)
-            label = f"{solution.method}: {len(history):,}, in {history.seconds[-1]:.2g} s"
+            # The first iteration may have loaded compiled code.
+            each = np.diff(history.seconds).mean() if len(history) > 1 else history.seconds[0]
+            label = f"{solution.method}: {len(history):,} × {1000 * each:.2g} ms"
             marks = look(k) | {"marker": "o", "markersize": 4 if len(x) <= 40 else 0}
             errors.plot(x, error.clip(1e-9), label=label, **marks)
             changes.plot(x[1:], history.policy_changes[1:], **marks)
