@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from rl_triad.compiled import kernel
     from rl_triad.envs.dynamics import Dynamics
     from rl_triad.gallery import reproduce
+    from rl_triad.learning.fixed import FixedPolicy
     from rl_triad.mdp import FiniteMDP
     from rl_triad.metrics import Evaluation, Metric
-    from rl_triad.planning import evaluate, solve
+    from rl_triad.planning import discretize, evaluate, solve
     from rl_triad.problems.environments import make_env
     from rl_triad.results import Results, load
     from rl_triad.runner import run, run_study
@@ -30,10 +31,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "Decay": "approximation",
     "FiniteMDP": "mdp",
+    "FixedPolicy": "learning.fixed",
     "Evaluation": "metrics",
     "Metric": "metrics",
     "Results": "results",
     "diagnose": "analysis.diagnosis",
+    "discretize": "planning",
     "evaluate": "planning",
     "solve": "planning",
     "load": "results",
@@ -54,12 +57,14 @@ __all__ = [
     "Dynamics",
     "Evaluation",
     "FiniteMDP",
+    "FixedPolicy",
     "Metric",
     "Results",
     "agents",
     "approximation",
     "check",
     "diagnose",
+    "discretize",
     "evaluate",
     "kernel",
     "load",

@@ -1,5 +1,6 @@
 """Dynamics: the kernels that say how a problem starts and moves."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -133,10 +134,53 @@ class Switching:
         return self.after.step(state, action, rng)
 
 
+@kernel
+class RewardWalk:
+    """How far each pair's mean reward has drifted. It has its own stream, so it can be retraced."""
+
+    step_size: float
+    rng: Rng
+    shifts: Floats
+
+    def advance(self) -> None:
+        for k in range(len(self.shifts)):
+            self.shifts[k] += self.step_size * normal(self.rng)
+
+
+def reward_walk(mdp: FiniteMDP) -> RewardWalk:
+    step_size, seed = mdp.drift or (0.0, 0)
+    return RewardWalk(step_size, np.random.default_rng(seed), np.zeros(mdp.allowed.size))
+
+
+@kernel
+class Drifting:
+    table: TableDynamics
+    walk: RewardWalk
+
+    def start(self, rng: Rng) -> int:
+        return self.table.start(rng)
+
+    def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
+        after, reward, terminated = self.table.step(state, action, rng)
+        reward += float(self.walk.shifts[state * self.table.actions + action])
+        self.walk.advance()
+        return after, reward, terminated
+
+
+def progress_of(dynamics: TableDynamics | Switching | Drifting) -> dict[str, object]:
+    """The fields that a run changes, in a form that pickles."""
+    if isinstance(dynamics, Drifting):
+        return {"walk": replace(dynamics.walk, shifts=np.array(dynamics.walk.shifts))}
+    return {"steps_left": dynamics.steps_left} if isinstance(dynamics, Switching) else {}
+
+
 def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     counts = np.diff(mdp.offsets)
     starts = np.flatnonzero(mdp.start)
-    nearest_allowed = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    # A forbidden action is taken as the nearest allowed one below it, or else as the first.
+    below = np.maximum.accumulate(np.arange(len(counts)) * (counts > 0))
+    first = np.arange(0, len(counts), mdp.actions) + mdp.allowed.argmax(1)
+    nearest_allowed = np.maximum(below, first.repeat(mdp.actions))
     is_certain = bool((counts == 1).all())
     cumulative = _cumulative(mdp.probability, mdp.offsets[:-1], counts)
     firsts, counts = mdp.offsets[nearest_allowed], counts[nearest_allowed]
@@ -161,6 +205,8 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
         constant(starts, np.int64),
         constant(np.cumsum(mdp.start[starts])),
     )
+    if mdp.drift is not None:
+        return Drifting(table, reward_walk(mdp))
     if mdp.switch is None:
         return table
     return Switching(table, table_dynamics(mdp.switch[1]), mdp.switch[0])
