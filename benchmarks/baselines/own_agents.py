@@ -37,7 +37,8 @@ class PlainQ:
 
 
 def bare_loop(cls, env, steps):
-    agent = cls(env, np.random.default_rng(0))
+    """It takes the very steps that seed 0 of a study does."""
+    agent = cls(env, np.random.default_rng(0).spawn(1)[0])
     state, _ = env.reset(seed=0)
     for _ in range(steps):
         action = agent.act(state)

@@ -16,6 +16,7 @@ from rl_triad.compiled.kernels import (
     blank,
     field_kinds,
     is_kernel,
+    kernels_under,
     paths_under,
 )
 from rl_triad.identity import is_ours
@@ -56,10 +57,7 @@ class Block:
 
     def __init__(self, *roots: object, is_checked: bool = False) -> None:
         self.root: Any = roots[0]
-        # With anyone else's kernel in the tree, every index is checked.
-        self.is_checked = is_checked or not all(
-            is_ours(type(part)) for _, part in paths_under(self.root)
-        )
+        self._checked = _to_check(self.root, is_checked)
         self._placed: dict[int, tuple[Layout, int]] = {}
         self._contents: dict[tuple[int, str], tuple[int, Array]] = {}
         self._arrays: dict[tuple[int, str], tuple[int, Sequence[Array]]] = {}
@@ -131,6 +129,9 @@ class Block:
         self.memory[offset : offset + twin.fields_size] = twin.memory[: twin.fields_size]
         self._loaded[id(part)] = twin
 
+    def is_checked(self, part: object) -> bool:
+        return id(part) in self._checked
+
     def layout(self) -> Layout:
         return self._placed[id(self.root)][0]
 
@@ -173,10 +174,10 @@ class Block:
             self._arrays[key] = offset, values if in_lanes else values[:1]
             read_only = not value.flags.writeable
             if in_lanes:
-                return "buffer", offset, ("lanes", False, self.is_checked)
+                return "buffer", offset, ("lanes", False, self.is_checked(owner))
             if not is_ours(type(owner)):
                 return "array", offset, (value.dtype.name, value.ndim, read_only)
-            return "buffer", offset, (value.dtype.name, read_only, self.is_checked)
+            return "buffer", offset, (value.dtype.name, read_only, self.is_checked(owner))
         if isinstance(value, np.random.Generator):
             if id(value) not in self._streams:
                 self._streams[id(value)] = self._store(key, _stream_words(value))
@@ -247,6 +248,18 @@ class _Live:
 
     def __setattr__(self, name: str, value: object) -> None:
         vars(self)["_views"][name][()] = value
+
+
+def _to_check(root: object, is_checked: bool) -> set[int]:
+    """The kernels whose indices are checked: those that someone else's code could misuse.
+
+    A rule can reach only the kernels that it holds. Any other kernel of theirs may hand a wrong
+    action or index to the rest.
+    """
+    theirs = [part for part in kernels_under(root) if not is_ours(type(part))]
+    if is_checked or not all(hasattr(part, "learn") for part in theirs):
+        theirs = [root]
+    return {id(part) for holder in theirs for part in kernels_under(holder)}
 
 
 def _needs_lanes(owners: Sequence[object], name: str, values: Sequence[Any]) -> bool:

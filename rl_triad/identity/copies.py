@@ -10,11 +10,13 @@ from typing import Any, Generic, TypeVar
 
 import cloudpickle
 import gymnasium as gym
+import numpy as np
 from gymnasium.utils import EzPickle
 
 from rl_triad.identity import bytecode
 from rl_triad.identity.digest import fingerprint
 from rl_triad.identity.origins import is_installed, is_ours
+from rl_triad.identity.randomness import is_generator, seed_all
 
 T = TypeVar("T")
 Env = gym.Env[Any, Any]
@@ -38,18 +40,23 @@ class Copier(Generic[T]):
         pickler = _SharingCode(file)
         try:
             pickler.dump(original)
+            pickler.dump(list(pickler.generators))
         except (AttributeError, TypeError, pickle.PicklingError) as error:
             raise ValueError(
                 f"each run needs a copy of {original!r:.80}, which failed: {error}"
             ) from None
         self._content, self._code = file.getvalue(), pickler.code
 
-    def copy(self) -> T:
-        token = _shared.set(self._code)
+    def copy(self, seeds: np.random.SeedSequence | None = None) -> T:
+        """With `seeds`, every generator that it holds is put on a stream of its own."""
+        token, unpickler = _shared.set(self._code), pickle.Unpickler(io.BytesIO(self._content))
         try:
-            return pickle.loads(self._content)
+            made, generators = unpickler.load(), unpickler.load()
         finally:
             _shared.reset(token)
+        if seeds is not None:
+            seed_all(generators, seeds)
+        return made
 
 
 def dumps(value: object, without: Sequence[object] = ()) -> bytes:
@@ -86,10 +93,15 @@ class _SharingCode(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self.code: list[object] = []
+        self.generators: list[object] = []
 
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, EzPickle):
             return _as_it_is_now(value)
+        if isinstance(value, gym.Space):
+            _ = value.np_random  # It is made on first use.
+        if is_generator(value):
+            self.generators.append(value)
         if isinstance(value, MethodType):  # By its name, it would be the patch that replaced it.
             return MethodType, (value.__func__, value.__self__)
         if value is _code_at or not isinstance(value, type | FunctionType | ModuleType | CodeType):

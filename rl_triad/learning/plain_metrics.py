@@ -39,7 +39,8 @@ class PlainValues(Values):
             return np.zeros(0)
 
     def peak(self) -> float:
-        self.largest = float(np.abs(self.snapshot()).max(initial=self.largest))
+        if hasattr(self.learner, "weights"):
+            self.largest = float(np.abs(self.snapshot()).max(initial=self.largest))
         return self.largest
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +17,6 @@ from rl_triad.identity import copies
 from rl_triad.identity.randomness import (
     generators_in,
     global_generators,
-    seed_all,
     seeded,
     set_states,
     states_of,
@@ -121,7 +121,7 @@ class Training:
             for _ in pauses:
                 yield getattr(run, unit) / marks[-1]
             log = run.log.tolist()
-            history.has_overflowed = np.isnan(log[TALLIES.index("reward")])
+            history.has_overflowed = math.isnan(log[TALLIES.index("reward")])
             if not history.has_overflowed:
                 pairs = zip(self.metrics, columns, strict=True)
                 row = [metric.read(self) if k is None else log[k] for metric, k in pairs]
@@ -146,8 +146,7 @@ class Training:
         """On a copy of the environment as it is now, with any statistics that its wrappers keep."""
         assert self.source is not None
         seeds = np.random.SeedSequence(self.seed, spawn_key=(evaluation_stream(self.run.steps),))
-        env = copies.Copier(self.source.env).copy()
-        seed_all(generators_in(env), seeds)
+        env = copies.Copier(self.source.env).copy(seeds)
         meter = RawRewards.under(env) if raw and self.problem.is_wrapped else None
         source = GymSource(env, int(seeds.generate_state(1)[0]), self.problem.masks)
         is_limited = self.problem.limit or env.has_wrapper_attr("_max_episode_steps")

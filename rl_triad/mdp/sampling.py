@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_triad.compiled import Floats, constant
 from rl_triad.identity.copies import Copier, Env
-from rl_triad.identity.randomness import generators_in, global_generators, seed_all, seeded
+from rl_triad.identity.randomness import global_generators, seeded
 from rl_triad.mdp.finite import FiniteMDP
 
 RESETS, STEPS = 2000, 20_000
@@ -19,8 +19,8 @@ SURPRISE = 25.0
 
 def as_stepped(mdp: FiniteMDP, env: Env, name: str, has_start: bool) -> FiniteMDP:
     """`mdp` with the start that `reset` gives, or an error if `step` is seen to depart from it."""
-    twin, seeds = Copier(env).copy(), np.random.SeedSequence(0)
-    seed_all(generators_in(twin), seeds)
+    seeds = np.random.SeedSequence(0)
+    twin = Copier(env).copy(seeds)
     with seeded(global_generators(), seeds), warnings.catch_warnings(action="ignore"):
         trial = _Trial(mdp, twin, name)
         is_observable = twin.observation_space.contains(twin.reset(seed=0)[0])

@@ -201,8 +201,10 @@ class Problem:
 
     def seeded_env(self, seeds: np.random.SeedSequence) -> Env:
         """As `make_env`, with every generator that it holds on a stream from `seeds`."""
+        if self.env is not None:
+            return self._copier.copy(seeds)
         env = self.make_env()
-        seed_all(generators_in(env) if self.env else [env.action_space.np_random], seeds)
+        seed_all([env.action_space.np_random], seeds)
         return env
 
     @cached_property

@@ -136,7 +136,10 @@ class Fused:
         def pack() -> tuple[Setup, list[Block]]:
             setup = Setup(self.setup.agent, problem)
             parts = setup.problem.world().dynamics, setup.coding.coder, *self._gauges(setup, None)
-            return setup, [Block(part, is_checked=self.block.is_checked) for part in parts]
+            return setup, [
+                Block(part, is_checked=self.block.is_checked(old))
+                for part, old in zip(parts, self.drawn, strict=True)
+            ]
 
         if self.can_redraw:
             setup, twins = problem.remember(self.group.family, pack)

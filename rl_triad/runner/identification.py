@@ -15,7 +15,8 @@ from rl_triad.settings.base import Part
 
 def digest(*values: object) -> str:
     """Of the values, the code that they reach, and the packages that the user's code uses."""
-    found = reach(*values)
+    is_all_ours = all(is_ours(type(value)) for value in values)
+    found = reach(*values, imports="all" if is_all_ours else "theirs")
     return fingerprint(found.digest, versions(found.their_packages))
 
 
@@ -27,7 +28,7 @@ def code_of(agent: AnyAgent) -> str:
 
 def content_of(agent: AnyAgent) -> str:
     if isinstance(agent, PlainAgent):
-        return digest(agent.source, agent.settings)
+        return fingerprint(digest(agent.source), digest(agent.settings))
     return digest(vars(agent))
 
 

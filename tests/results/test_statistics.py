@@ -27,7 +27,7 @@ def made_up(curves, metric="reward", diverged=()):
             )
         )
         outcomes = [
-            [0, 0, (label, seed) in diverged, values.shape[1]] for seed in range(len(values))
+            [0, 0, (label, seed) in diverged, values.shape[1], 0, 0] for seed in range(len(values))
         ]
         runs[label] = [Runs(label, np.arange(len(values)), values[..., None], np.array(outcomes))]
     experiment = Experiment(

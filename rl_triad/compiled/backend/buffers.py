@@ -42,7 +42,8 @@ def _check(
     index: ir.Value,
     test: str,
 ) -> None:
-    if kind.checked:  # Unsigned, a negative index is too large.
+    # Only other people's functions may allocate. Unsigned, a negative index is too large.
+    if kind.checked or context.enable_nrt:
         is_outside = builder.icmp_unsigned(test, index, builder.extract_value(buffer, 1))
         with cgutils.if_unlikely(builder, is_outside):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
