@@ -102,6 +102,8 @@ class _SharingCode(pickle.Pickler):
             _ = value.np_random  # It is made on first use.
         if is_generator(value):
             self.generators.append(value)
+        if isinstance(value, gym.Env) and _pickles_plainly(value):
+            return object.__new__, (type(value),), vars(value), None, None, _update
         if isinstance(value, MethodType):  # By its name, it would be the patch that replaced it.
             return MethodType, (value.__func__, value.__self__)
         if value is _code_at or not isinstance(value, type | FunctionType | ModuleType | CodeType):
@@ -128,6 +130,12 @@ class _SharingCode(pickle.Pickler):
         if not any(state):
             return shared
         return _blank_function, (len(self.code) - 1, bool(held)), state, None, None, _fill_function
+
+
+def _pickles_plainly(value: object) -> bool:
+    ways = "__new__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__"
+    own = (cls for cls in type(value).__mro__ if cls not in (object, Generic))
+    return not any(way in vars(cls) for cls in own for way in ways)
 
 
 def _code_at(place: int) -> Any:
@@ -171,4 +179,9 @@ def _constructed(cls: type, arguments: dict[str, Any]) -> object:
 
 
 def _update(env: object, changed: dict[str, object]) -> None:
-    vars(env).update(changed)
+    """One at a time, since CPython reads attributes more slowly once `__dict__` has been used."""
+    for name, value in changed.items():
+        if hasattr(getattr(type(env), name, None), "__set__"):
+            vars(env)[name] = value
+        else:
+            object.__setattr__(env, name, value)

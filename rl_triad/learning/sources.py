@@ -63,7 +63,7 @@ class GymSource:
         self.latest = observation if type(observation) is int else _copied(observation)
         if self._asks_mask and self.mask is None:
             self.mask = self._asks_mask()
-        if not -self.reward_scale <= reward <= self.reward_scale:
+        if not abs(reward) <= self.reward_scale:
             if not math.isfinite(reward):
                 raise ValueError(f"the environment gave a reward of {reward}")
             self.reward_scale = abs(reward)
@@ -131,7 +131,7 @@ class Driven:
         self.update_takes_masks = accepts(update, "next_mask")
         if not (self.act_takes_mask or self.update_takes_masks or is_watched):
             # The loop then calls the agent itself, with nothing in between to slow it.
-            vars(self).update(see=attrgetter("latest"), choose=act, learn=update)
+            self.see, self.choose, self.learn = attrgetter("latest"), act, update  # type: ignore[assignment, method-assign]
 
     def see(self, source: Source) -> Seen:
         return source.observation(), source.allowed()

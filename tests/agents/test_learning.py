@@ -111,7 +111,7 @@ def test_given_a_target_an_action_value_agent_learns_its_q(kind):
         ("PuddleWorld", Sarsa(lam=0.9), 500, -80),
         ("CartPole", ActorCritic(features=MLP(32), alpha=0.0003), 600, 60),
         ("CartPole", Sarsa(features=MLP(32), lam=0.8), 2500, 60),
-        ("Acrobot", DQN(), 200, -150),
+        ("Acrobot", DQN(gamma=0.99), 200, -150),
     ],
     ids=str,
 )
