@@ -5,6 +5,7 @@
 A peer that is not installed is left out. `planning.py` times the solvers.
 """
 
+import itertools
 import os
 import shlex
 import subprocess
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from baselines import by_hand
+from baselines import by_hand, own_agents
 from timing import CORES, HEADER, duration, race, seconds
 
 import rl_triad as rt
@@ -175,6 +176,28 @@ def interfaces():
         race(f"`learn` on Gymnasium's {env}, one core", ours, {"NumPy": theirs})
 
 
+def yours():
+    def sweep(agent, problem, lam):
+        settings = rt.sweep(agent, alpha=rt.powers(2, -22, -7), lam=lam)
+        return running(problem, settings, steps=500_000, seeds=20, points=100, metrics="rmsve")
+
+    for problem, lam in itertools.product(("Baird", "RandomWalk(states=99)"), (0.0, 0.8)):
+        own, built_in = (sweep(agent, problem, lam) for agent in (own_agents.OwnTD, agents.TD))
+        race(
+            f"A user's copy of TD({lam:g}), 16 step sizes, {problem}", own, {"our TD": built_in}, 5
+        )
+    cases = [
+        ("Q-learning", own_agents.PlainQ, name, 100_000) for name in ("FrozenLake-v1", "Taxi-v4")
+    ]
+    if find_spec("torch"):
+        (torch_dqn,) = agents.parse(f"{ROOT}/agents/torch_dqn.py:TorchDQN")
+        cases.append(("PyTorch DQN", torch_dqn.source, "CartPole-v1", 4000))
+    for title, agent, name, steps in cases:
+        bare = partial(own_agents.bare_loop, agent, gym.make(name), steps)
+        ours = running(name, agent, steps=steps, seeds=1, workers=1)
+        race(f"A plain {title} under `rt.run`, {name}, one core", ours, {"a bare loop": bare}, 5)
+
+
 def studies():
     (taken,) = seconds(running("Howard", "Sarsa", steps=100, seeds=100_000, points=10))
     duration("A run of 100 steps, among 100,000", taken / 100_000)
@@ -230,7 +253,7 @@ def commands():
         duration("`rl-triad reproduce --all` again", command("reproduce --all"))
 
 
-SECTIONS = learning, families, networks, interfaces, studies, commands
+SECTIONS = learning, families, networks, interfaces, yours, studies, commands
 
 if __name__ == "__main__":
     for section in SECTIONS:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -176,8 +176,8 @@ class Block:
             if in_lanes:
                 return "buffer", offset, ("lanes", False, self.is_checked(owner))
             if not is_ours(type(owner)):
-                return "array", offset, (value.dtype.name, value.ndim, read_only)
-            return "buffer", offset, (value.dtype.name, read_only, self.is_checked(owner))
+                return "array", offset, (_name(value.dtype), value.ndim, read_only)
+            return "buffer", offset, (_name(value.dtype), read_only, self.is_checked(owner))
         if isinstance(value, np.random.Generator):
             if id(value) not in self._streams:
                 self._streams[id(value)] = self._store(key, _stream_words(value))
@@ -192,8 +192,8 @@ class Block:
                 "a tuple of numbers, a NumPy array, a Generator or another kernel"
             )
         if content.ndim:
-            return "tuple", self._store(key, content), (content.dtype.name, len(content))
-        return "number", self._store(key, content), content.dtype.name
+            return "tuple", self._store(key, content), (_name(content.dtype), len(content))
+        return "number", self._store(key, content), _name(content.dtype)
 
     def _store(self, key: tuple[int, str], content: Array) -> int:
         offset = self._reserve(_round_up(content.nbytes, WORD))
@@ -298,6 +298,11 @@ def _stream_words(rng: np.random.Generator) -> NDArray[np.uint64]:
         raise ValueError("a kernel's Generator must be a PCG64, as from numpy.random.default_rng")
     halves = itertools.product((state["state"]["state"], state["state"]["inc"]), (0, 64))
     return np.array([(value >> shift) % 2**64 for value, shift in halves], np.uint64)
+
+
+@cache
+def _name(dtype: np.dtype[np.generic]) -> str:
+    return dtype.name  # NumPy works it out anew each time.
 
 
 def _round_up(size: int, multiple: int) -> int:

@@ -58,9 +58,16 @@ def is_record_class(value: object) -> bool:
     return isinstance(value, type) and getattr(value, "_role", None) == "record"
 
 
-def kernels_under(root: object) -> Iterator[object]:
+def kernels_under(root: object) -> list[object]:
     """`root` and each kernel under it once, the nearest first."""
-    return (part for _, part in paths_under(root))
+    seen, queue = {id(root)}, [root]
+    for part in queue:
+        for value in vars(part).values():
+            for item in value if type(value) is list else (value,):
+                if getattr(type(item), "_role", None) == "kernel" and id(item) not in seen:
+                    seen.add(id(item))
+                    queue.append(item)
+    return queue
 
 
 def paths_under(root: object) -> Iterator[tuple[str, object]]:

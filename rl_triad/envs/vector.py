@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from rl_triad.compiled import ENV, Block, Flags, Floats, Ints, is_kernel, stream
 from rl_triad.envs import catalog
 from rl_triad.envs.adapters import ContinuousEnv, FiniteEnv, Frame, Info, make_env
+from rl_triad.envs.batch import KEEP_STREAM, LEAVE_ALONE, Batch
 from rl_triad.envs.dynamics import Dynamics
-from rl_triad.envs.fleet import KEEP_STREAM, LEAVE_ALONE, Fleet
 from rl_triad.envs.reset_options import Options, chosen_copies, start_bounds
 from rl_triad.envs.world import make_world
 from rl_triad.mdp import FiniteMDP
@@ -24,13 +24,13 @@ from rl_triad.settings import checks
 
 MAX_COPIES = 1_000_000
 
-Batch = Ints | Floats
+Observations = Ints | Floats
 Seeds = NDArray[np.int64] | NDArray[np.object_]
 """Python's own integers where need be, since Gymnasium takes a seed of any size."""
 Kernel = TypeVar("Kernel")
 
 
-class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
+class VectorEnv(gym.vector.VectorEnv[Observations, ArrayLike, Floats | Flags]):
     """As `SyncVectorEnv`: copy k has seed + k, and resets on the step after it ends."""
 
     autoreset_mode = AutoresetMode.NEXT_STEP
@@ -72,7 +72,7 @@ class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Options | None = None
-    ) -> tuple[Batch, Info]:
+    ) -> tuple[Observations, Info]:
         options, chosen = dict(options or {}), np.ones(self.num_envs, bool)
         if "reset_mask" in options:
             chosen = chosen_copies(options.pop("reset_mask"), self.num_envs)
@@ -84,12 +84,12 @@ class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
             super().reset(seed=seed)
         block = self._seed(seeds)
         if bounds:
-            block.bind(Fleet.reset_between, *bounds)(*bounds)
+            block.bind(Batch.reset_between, *bounds)(*bounds)
         else:
             self._reset()
         return self._observations.copy(), self._info(chosen)
 
-    def step(self, actions: ArrayLike) -> tuple[Batch, Floats, Flags, Flags, Info]:
+    def step(self, actions: ArrayLike) -> tuple[Observations, Floats, Flags, Flags, Info]:
         if self._block is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         actions, views = np.asarray(actions), self._views
@@ -174,7 +174,7 @@ class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
         for k in np.flatnonzero(seeds > checks.LARGEST_WHOLE):  # Too wide for compiled code.
             worlds[k].rng = stream(seeds[k], ENV)
         space, count = self.observation_space, self.num_envs
-        fleet = Fleet(
+        batch = Batch(
             worlds,
             lenient=getattr(self.model, "lenient", False),
             actions=np.zeros(count, np.int64),
@@ -185,16 +185,16 @@ class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
             masks=np.zeros(count * self.model.actions * worlds[0].masked, np.int8),
             seeds=np.zeros(count, np.int64),
         )
-        block = Block(fleet)
+        block = Block(batch)
         if kept is not None and kept.any() and self._block is not None:
             prefixes = tuple(f"worlds{k}." for k in np.flatnonzero(kept))
             new = block.state()
             for path, old in self._block.state().items():
                 if "." not in path or path.startswith(prefixes):
                     new[path][...] = old
-        self._views = block.fields(fleet)
+        self._views = block.fields(batch)
         self._observations = self._views["observations"].reshape(space.shape or ())
-        self._reset, self._step = block.bind(Fleet.reset), block.bind(Fleet.step)
+        self._reset, self._step = block.bind(Batch.reset), block.bind(Batch.step)
         return block
 
     def _info(self, chosen: Flags | None = None) -> Info:
@@ -220,7 +220,7 @@ class VectorEnv(gym.vector.VectorEnv[Batch, ArrayLike, Floats | Flags]):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        if saved := cast(dict[str, Batch] | None, state["_block"]):
+        if saved := cast(dict[str, Observations] | None, state["_block"]):
             self._block = self._start()
             for path, view in self._block.state().items():
                 view[...] = saved[path]

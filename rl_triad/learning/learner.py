@@ -88,6 +88,7 @@ class Learner(Views):
         self._actions, self._first_action = actions, int(self.problem.action_space.start)
         self._number = observations.number if isinstance(observations, States) else None
         self._vectors = list(block.view(bridge.inbox, "vectors").reshape(3, -1)) if size else []
+        self._flattener = cast(Vectors, observations)
         self._masks = list(block.view(bridge, "masks").reshape(2, -1))
         self._answers = block.view(bridge, "answers")
         self._allowed = self.problem.mdp.allowed if not size and run and run.world.masked else None  # type: ignore[union-attr]
@@ -152,9 +153,11 @@ class Learner(Views):
         self, observation: Observation, mask: ArrayLike | None = None, greedy: bool = False
     ) -> int:
         """The next action. A `greedy` one is the first best, and leaves the learner as it was."""
-        with self._lock:
-            state, masked = self._show(observation, mask, NOW)
-            return (self._greedy if greedy else self._act)(state, masked) + self._first_action
+        if greedy:
+            with self._lock:
+                return self._greedy(*self._show(observation, mask, NOW)) + self._first_action
+        state, masked = self._show(observation, mask, NOW)
+        return self._act(state, masked) + self._first_action
 
     def update(
         self,
@@ -177,26 +180,23 @@ class Learner(Views):
             reward = _checked_reward(reward)
         if terminated not in _FLAGS or truncated not in _FLAGS:
             raise ValueError(f"expected True or False twice, not {(terminated, truncated)!r:.80}")
-        with self._lock:
-            state, masked = self._show(observation, mask, NOW)
-            next_state, next_masked = self._show(next_observation, next_mask, NEXT)
-            self.is_interrupted = True
-            self._update(
-                state,
-                masked,
-                self._action_number(action),
-                reward,
-                next_state,
-                next_masked,
-                terminated,
-                truncated,
-                -1 if next_action is None else self._action_number(next_action),
-                math.nan if rho is None else self._checked_rho(rho),
-                math.nan
-                if discount is None
-                else checks.checked("discount", checks.fraction, discount),
-                1.0 if duration == 1 else checks.checked("duration", checks.non_negative, duration),
-            )
+        state, masked = self._show(observation, mask, NOW)
+        next_state, next_masked = self._show(next_observation, next_mask, NEXT)
+        self.is_interrupted = True
+        self._update(
+            state,
+            masked,
+            self._action_number(action),
+            reward,
+            next_state,
+            next_masked,
+            terminated,
+            truncated,
+            -1 if next_action is None else self._action_number(next_action),
+            math.nan if rho is None else self._checked_rho(rho),
+            math.nan if discount is None else checks.checked("discount", checks.fraction, discount),
+            1.0 if duration == 1 else checks.checked("duration", checks.non_negative, duration),
+        )
 
     def end_episode(self) -> None:
         """Forget the episode in progress, as when it is abandoned: this clears the traces."""
@@ -311,7 +311,7 @@ class Learner(Views):
             if mask is None and self._allowed is not None:
                 mask = self._allowed[state]
         else:
-            vector, vectors = self._vectors[place], cast(Vectors, self.problem.observations)
+            vector, vectors = self._vectors[place], self._flattener
             try:
                 is_flat = getattr(observation, "shape", None) == vector.shape
                 vector[...] = observation if is_flat else vectors.flat(observation)

@@ -11,7 +11,7 @@ from rl_triad.approximation.traces import LazyWeights
 from rl_triad.compiled import is_kernel, kernels_under
 from rl_triad.rules import expected
 from rl_triad.rules.actor import Actor, BestValue, Episode, PolicyValue, each
-from rl_triad.rules.parts import Learned, Parts
+from rl_triad.rules.parts import Parts
 from rl_triad.rules.rule import Roles, Rule
 from rl_triad.rules.setup import Setup
 from rl_triad.rules.trace_use import decays_by_lambda
@@ -68,8 +68,9 @@ def build(setup: Setup, seed: int = 0, by_lambda: bool = False) -> Built:
         parts.rng,
         Episode(),
     )
-    for part in list(kernels_under(actor)):
-        vars(part).update({k: values for k, v in vars(part).items() if isinstance(v, Learned)})
+    for part in kernels_under(actor):
+        for name in [name for name, value in vars(part).items() if value is parts.learned]:
+            setattr(part, name, values)
     actor.seed(seed)
     return Built(actor, parts.has_shown_problem or setup.is_expected)
 

@@ -1,6 +1,5 @@
 """Running some seeds of one group of settings, in this process."""
 
-import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -8,14 +7,11 @@ from typing import Protocol
 from rl_triad.compiled import Ints
 from rl_triad.results.records import Runs
 from rl_triad.runner.fused import Fused
-from rl_triad.runner.groups import Group, Job
+from rl_triad.runner.groups import PYTHON_WORK, Group, Job
 from rl_triad.runner.stepwise import Stepwise
 
 Report = Callable[[float], None]
 """Told now and then how many of the seeds are done. It may raise, to stop them."""
-
-PYTHON_WORK = threading.RLock()
-"""Held to import, unpickle, compile or seed the global streams, none of which threads can share."""
 
 
 class Execution(Protocol):

@@ -1,5 +1,6 @@
 """Settings that run together, and what every run of a study has in common."""
 
+import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,6 +8,9 @@ from rl_triad.learning.naming import AnyAgent
 from rl_triad.metrics import Metric
 from rl_triad.problems import Problem
 from rl_triad.results.records import Experiment, Setting
+
+PYTHON_WORK = threading.RLock()
+"""Held to import, unpickle, compile or seed the global streams, none of which threads can share."""
 
 
 @dataclass(frozen=True, eq=False)

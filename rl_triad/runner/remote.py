@@ -19,8 +19,8 @@ from rl_triad.compiled import Ints
 from rl_triad.identity import copies, is_ours, reach
 from rl_triad.problems.plugins import PREFIX, describe_failure
 from rl_triad.results.records import Runs
-from rl_triad.runner.execution import PYTHON_WORK, prepare, timed
-from rl_triad.runner.groups import Group, Job
+from rl_triad.runner.execution import prepare, timed
+from rl_triad.runner.groups import PYTHON_WORK, Group, Job
 
 
 @cache

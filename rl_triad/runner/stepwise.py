@@ -16,7 +16,7 @@ from rl_triad.learning.training import Training, isolated
 from rl_triad.metrics.history import History
 from rl_triad.results.learners import Learners
 from rl_triad.results.records import Runs
-from rl_triad.runner.groups import Group, Job
+from rl_triad.runner.groups import PYTHON_WORK, Group, Job
 
 SAVE_SECONDS = 2.0
 SAVE_SPACING = 50
@@ -67,21 +67,22 @@ class Stepwise:
     @contextlib.contextmanager
     def _started(self, seed: int, inputs: dict[str, str]) -> Iterator[Training]:
         """From the furthest kept learner that serves, or else from the beginning."""
-        start = self._furthest(seed, inputs)
+        job, start = self.job, self._furthest(seed, inputs)
         while True:
             had_torch = "torch" in sys.modules
-            with isolated(seed, self.lasting) if self.is_in_python else contextlib.nullcontext():
-                self._limit_threads()
-                job = self.job
-                training = Training(
-                    self.agent, job.problem, seed, self.group.metrics, self.lasting, job.keeps
-                )
-                with contextlib.closing(training):
-                    if had_torch != ("torch" in sys.modules):  # Its generator is yet to be seeded.
-                        continue
-                    if start is None or training.restore(start):
-                        yield training
-                        return
+            with contextlib.ExitStack() as stack:
+                if self.is_in_python:
+                    stack.enter_context(isolated(seed, self.lasting))
+                    stack.enter_context(_torch_threads(job.threads))
+                with PYTHON_WORK:
+                    made = self.agent, job.problem, seed, self.group.metrics, self.lasting
+                    training = stack.enter_context(contextlib.closing(Training(*made, job.keeps)))
+                # If it has only now imported PyTorch, that one's generator is yet to be seeded.
+                if had_torch != ("torch" in sys.modules):
+                    continue
+                if start is None or training.restore(start):
+                    yield training
+                    return
             start = None
 
     def _furthest(self, seed: int, inputs: dict[str, str]) -> bytes | None:
@@ -113,7 +114,12 @@ class Stepwise:
                 training.saved(self.job.experiment.unit, dict(inputs)),
             )
 
-    def _limit_threads(self) -> None:
-        """Or each of several runs would try to use every core."""
-        if self.job.threads and (torch := sys.modules.get("torch")):
-            torch.set_num_threads(self.job.threads)
+
+@contextlib.contextmanager
+def _torch_threads(count: int | None) -> Iterator[None]:
+    """Or each of several runs would try to use every core."""
+    with contextlib.ExitStack() as stack:
+        if count and (torch := sys.modules.get("torch")):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        yield

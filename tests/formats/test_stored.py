@@ -24,14 +24,27 @@ ELSEWHERE = {
     "QLearning(optimizer=adam, features=Fourier(2), temperature=1)": "MountainCar",
     "TDRC(lam=0.5, optimizer=adagrad)": "Baird",
     "Sarsa(alpha=Decay(by=visit), ucb=1)": "Bandit",
+    "Sarsa(lam=0.9)": "CliffWalking",
+    "TD(lam=0.8)": "RandomWalk(states=99)",
+    "QLearning(epsilon=Decay(by=episode), optimizer=rmsprop)": "BlockingMaze(switch_at=100)",
+    "ActorCritic(alpha=0.01)": "GridWorld",
+    "TD(expected=True)": "Baird",
+    "Sarsa(epsilon=Decay(by=visit))": "Blackjack-v1",
 }
 
 
 def store(folder):
-    named = {text.partition("(")[0] for text in ELSEWHERE} - {"Sarsa", "QLearning", "TDRC"}
+    named = {text.partition("(")[0] for text in ELSEWHERE} - {"Sarsa", "QLearning", "TD", "TDRC"}
     learners = {name: "Howard" for name in built_in_agents() if name not in named} | ELSEWHERE
+    continued = {}
     for k, (text, problem) in enumerate(learners.items()):
         parse(text)[0].start(problem, seed=k).learn(steps=60).save(folder / f"learner-{k}.npz")
+        loaded = rt.load_learner(folder / f"learner-{k}.npz", problem)
+        continued[f"learner-{k}"] = loaded.learn(steps=200).weights
+    (own,) = parse(f"{Path(__file__).parents[2]}/agents/compiled_td.py:ClippedTD(lam=0.5)")
+    learner = own.start("Collision", seed=3).learn(steps=60)
+    learner.save(folder / "own.npz")
+    np.savez(folder / "continued.npz", own=learner.learn(steps=200).weights, **continued)
     results = rt.run("Baird", "TD(alpha=[0.001, 0.5])", steps=400, seeds=3, out=folder / "results")
     np.save(folder / "rmsve.npy", list(results.curves("rmsve").values()))
     for suffix in ("npz", "toml", "csv"):

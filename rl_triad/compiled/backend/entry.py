@@ -15,6 +15,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -53,10 +54,10 @@ def compile_entry(
     function: FunctionType, layout: Layout, example: tuple[object, ...], long: bool, trying: bool
 ) -> Callable[..., Any]:
     """`function` as native code that takes a kernel's address, then arguments like `example`."""
-    kinds = tuple(numba.typeof(value) for value in example)
-    key = function, layout, kinds, long
+    key = function, layout, tuple(map(_kind, example)), long
     if key in _by_layout:
         return _by_layout[key]
+    kinds = tuple(numba.typeof(value) for value in example)
     if numba.config.DISABLE_JIT:
         raise ValueError("NUMBA_DISABLE_JIT is set, but rl_triad's kernels must compile; unset it")
     with global_compiler_lock, unwatched():
@@ -76,6 +77,13 @@ def compile_entry(
     if all_ours:
         _by_layout[key] = result.entry_point
     return result.entry_point
+
+
+def _kind(value: object) -> object:
+    """All that decides numba's type for it, which is slow to work out."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    return type(value)
 
 
 def _classes(layout: Layout) -> Iterator[type]:

@@ -7,7 +7,7 @@ KEEP_STREAM, LEAVE_ALONE = -1, -2
 
 
 @kernel
-class Fleet:
+class Batch:
     worlds: list[World]
     lenient: Flag
     actions: Ints
