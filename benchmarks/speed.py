@@ -76,8 +76,9 @@ def learning():
 
     baird = partial(running, "Baird", steps=50_000, points=500, metrics="rmsve")
     sweep = rt.sweep(agents.TDC, alpha=rt.powers(2, -14, -7), eta=rt.powers(2, -4, 3))
-    peers = {"JAX": in_jax("baird_tdc")}
+    peers = {"JAX": in_jax("baird_tdc_sweep")}
     race("TDC, Baird, 64 settings × 50 seeds", baird(sweep, seeds=50), peers, 9)
+    peers = {"JAX": in_jax("baird_tdc")}
     race("TDC, Baird, one setting", baird(agents.TDC(alpha=0.005, eta=10), seeds=200), peers, 9)
 
 

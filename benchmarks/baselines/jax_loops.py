@@ -5,6 +5,7 @@ over one device for each core.
 """
 
 import os
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -126,6 +127,33 @@ def baird_tdc(seeds=200, steps=50_000):
         return _windows(step, start, steps, lambda w, *_: jnp.sqrt(((X @ w) ** 2).mean(0)))
 
     return _ready(run, _bits(CORES, seeds // CORES), seeds // CORES * CORES * steps)
+
+
+def baird_tdc_sweep(seeds=50, steps=50_000):
+    """The 64 settings lie along the last axis and share each seed's experience, as ours do."""
+    X = jnp.column_stack([jnp.diag(jnp.array([2.0] * 6 + [1])), jnp.array([1.0] * 6 + [2])])
+    alpha = jnp.repeat(2.0 ** jnp.arange(-14, -6), 8)
+    beta = alpha * jnp.tile(2.0 ** jnp.arange(-4, 4), 8)
+
+    def step(w, h, s, bits):
+        bits, u = _xorshift(bits)
+        s2 = jnp.minimum((7 * u).astype("int32"), 6)
+        x, x2, rho = X[s, :, None], X[s2, :, None], 7.0 * (s2 == 6)
+        delta, hx = ((0.99 * x2 - x) * w).sum(0), (h * x).sum(0)
+        return (
+            w + alpha * rho * (delta * x - 0.99 * hx * x2),
+            h + beta * (rho * delta - hx) * x,
+            s2,
+            bits,
+        )
+
+    def run(bits):
+        w = jnp.ones((8, 64)).at[6].set(10.0)
+        start = w, 0 * w, jnp.int32(0), bits
+        return _windows(step, start, steps, lambda w, *_: jnp.sqrt(((X @ w) ** 2).mean(0)))
+
+    each = seeds // CORES
+    return _ready(partial(jax.lax.map, run), _bits(CORES, each), 64 * each * CORES * steps)
 
 
 def _cart_pole(state, a):

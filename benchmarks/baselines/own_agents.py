@@ -3,6 +3,7 @@
 import numpy as np
 
 import rl_triad as rt
+from baselines.by_hand import interact
 from rl_triad.agents import PredictionAgent, Rule, Traced
 from rl_triad.approximation import Approximator, Trace
 
@@ -38,11 +39,4 @@ class PlainQ:
 
 def bare_loop(cls, env, steps):
     """It takes the very steps that seed 0 of a study does."""
-    agent = cls(env, np.random.default_rng(0).spawn(1)[0])
-    state, _ = env.reset(seed=0)
-    for _ in range(steps):
-        action = agent.act(state)
-        after, reward, terminated, truncated, _ = env.step(action)
-        agent.update(state, action, reward, after, terminated, truncated)
-        state = env.reset()[0] if terminated or truncated else after
-    return steps
+    return interact(cls(env, np.random.default_rng(0).spawn(1)[0]), env, steps)
