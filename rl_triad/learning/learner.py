@@ -12,24 +12,15 @@ from typing import SupportsFloat, SupportsIndex, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_triad.approximation import Vector
 from rl_triad.approximation.linear import Stored
 from rl_triad.approximation.observations import Observation, States, Vectors
-from rl_triad.compiled import ENV, Array, Block, Floats, is_kernel, kernels_under, stream
-from rl_triad.compiled.kernels import Blank
+from rl_triad.compiled import ENV, Array, Block, Floats, kernels_under, stream
 from rl_triad.identity.copies import Env
 from rl_triad.learning import saving, schema
-from rl_triad.learning.bridge import (
-    NEXT,
-    NOW,
-    Bridge,
-    StateInbox,
-    VectorInbox,
-    write_entries,
-    write_weights,
-)
+from rl_triad.learning.bridge import NEXT, NOW, Bridge, StateInbox, VectorInbox
 from rl_triad.learning.loop import EPISODE_CAP, Monitor, Run, make_run, run_until
 from rl_triad.learning.sources import Driven, GymSource, Relay, Seen
+from rl_triad.learning.variables import Variables
 from rl_triad.learning.views import Views
 from rl_triad.metrics import Metric
 from rl_triad.problems import as_problem
@@ -96,7 +87,7 @@ class Learner(Views):
         """Whether the episode that `learn` was in can no longer be carried on."""
         self._env_mark: object = None
         self._lock = threading.RLock()
-        self._writers: dict[object, Callable[[Floats], None]] = {}
+        self._variables = Variables(block, actor, setup.coding)
 
     def learn(self, episodes: int | None = None, steps: int | None = None) -> "Learner":
         """Interact for so many more episodes or steps. A second call carries on from the first."""
@@ -226,42 +217,14 @@ class Learner(Views):
     @property
     def weights(self) -> Floats:
         """A copy of the weights: (feature,), or (feature, action) for action values."""
-        coding = self.setup.coding
-        weights = self._written(write_weights, self.actor.values, coding.size)
-        return (weights if coding.shown is None else weights[coding.shown]).reshape(coding.shape)
+        with self._lock:
+            return self._variables.weights()
 
     @property
     def variables(self) -> dict[str, Array | float]:
         """Copies of what the rule keeps: numbers, arrays, traces, vectors and other weights."""
-        found: dict[str, Array | float] = {}
-        rule = self.actor.rule
-        fields = self.block.fields(rule)
-        for name, value in vars(rule).items():
-            if name.startswith("_") or value is self.actor.values or isinstance(value, Blank):
-                continue
-            if isinstance(value, Stored):
-                found[name] = self._as_weights(
-                    self._written(write_weights, value, len(value.copied))
-                )
-            elif isinstance(value, Vector) and is_kernel(value):
-                found[name] = self._as_weights(self._written(write_entries, value, value.length()))
-            elif name in fields:
-                with self._lock:
-                    found[name] = fields[name].copy() if fields[name].ndim else fields[name].item()
-        return found
-
-    def _as_weights(self, entries: Floats) -> Floats:
-        """Without a network's padding, so that entries line up with `weights.ravel()`."""
-        shown = self.setup.coding.shown
-        return entries[shown] if shown is not None and len(shown) == len(entries) else entries
-
-    def _written(self, write: Callable[..., None], part: object, size: int) -> Floats:
-        out = np.zeros(size)
-        if (write, id(part)) not in self._writers:
-            self._writers[write, id(part)] = self.block.bind(write, out, part=part)
         with self._lock:
-            self._writers[write, id(part)](out)
-        return out
+            return self._variables.of_rule()
 
     @property
     def diverged(self) -> bool:
