@@ -1,8 +1,10 @@
 """A user's function of an observation: tabulated if it can be, else compiled, else called back."""
 
+import copy
 import ctypes
+import pickle
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -10,6 +12,8 @@ import numpy as np
 from rl_triad.approximation.observations import States, Vectors
 from rl_triad.compiled import Block, Floats, call_back, kernel
 from rl_triad.compiled.primitives import Callback
+from rl_triad.identity import reach
+from rl_triad.identity.randomness import global_generators, states_of
 
 UserFunction = Callable[[Any], Any]
 MAX_TABULATED = 1_000_000
@@ -23,7 +27,7 @@ class Function(Protocol):
 def tabulated(function: UserFunction, states: States, name: str) -> Floats:
     if states.count > MAX_TABULATED:
         raise ValueError(f"a function for {name} is for at most {MAX_TABULATED:,} states")
-    return _stacked([function(states.observation(k)) for k in range(states.count)], name)
+    return _answers(function, [states.observation(k) for k in range(states.count)], name)
 
 
 def sampled(function: UserFunction, vectors: Vectors, name: str) -> tuple[Floats, Floats]:
@@ -31,9 +35,23 @@ def sampled(function: UserFunction, vectors: Vectors, name: str) -> tuple[Floats
     low, high = (np.ravel(bound).astype(float) for bound in vectors.usual_range)
     low, high = (np.where(np.abs(b) < 1e30, b, np.sign(b)) for b in (low, high))
     points = low + (high - low) * np.random.default_rng(0).random((SAMPLES, vectors.dimensions))
-    return points, _stacked(
-        [function(point.reshape(vectors.space.shape).copy()) for point in points], name
-    )
+    return points, _answers(function, list(points.reshape(-1, *vectors.space.shape)), name)
+
+
+def _answers(function: UserFunction, observations: Sequence[object], name: str) -> Floats:
+    """Some are asked for twice, since one that draws random numbers would be frozen or unseeded."""
+
+    def ask(some: Sequence[object]) -> Floats:
+        return _stacked([function(copy.copy(observation)) for observation in some], name)
+
+    answers = ask(observations)
+    generators = [*global_generators(), *reach(function).generators]
+    before = pickle.dumps(states_of(generators))
+    repeats = np.array_equal(ask(observations[:SAMPLES]), answers[:SAMPLES], equal_nan=True)
+    if not repeats or pickle.dumps(states_of(generators)) != before:
+        advice = "" if name == "features" else "; have it give each action's chance"
+        raise ValueError(f"the function for {name} must not draw random numbers{advice}")
+    return answers
 
 
 def _stacked(results: list[object], name: str) -> Floats:

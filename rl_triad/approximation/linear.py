@@ -3,12 +3,13 @@
 import math
 from typing import ClassVar
 
+from rl_triad.approximation.copies import Copies
 from rl_triad.approximation.maxima import any_largest, largest
 from rl_triad.approximation.observations import AgentState
 from rl_triad.approximation.protocols import Approximator, Encoder, WeightStore
-from rl_triad.approximation.vectors import Dense, FeatureVector, Itself, Sink, Vector
+from rl_triad.approximation.vectors import FeatureVector, Itself, Sink, Vector
 from rl_triad.approximation.weights import Weights
-from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, copy_words, kernel, record, select
+from rl_triad.compiled import Fixed, Floats, Ints, Reals, Rng, kernel, record, select
 
 FEW_ACTIONS = 4
 """Up to here, ranking all actions after each step is faster than asking if it is needed."""
@@ -50,21 +51,19 @@ class Stored(Values):
     saved_as: ClassVar = {"store": ""}
 
     store: WeightStore
-    copied: Reals
-    """As long as the weights."""
+    copies: Copies
 
     def dot(self, vector: Vector) -> float:
         return vector.dot(self.store)
 
     def vector(self) -> Vector:
-        copy_words(self.copied, self.store.snapshot())
-        return Dense(self.copied)
+        return self.copies.add(self.store.snapshot())
 
     def itself(self) -> Vector:
-        return Itself(self.store, len(self.copied))
+        return Itself(self.store, self.copies.size)
 
     def assign(self, vector: Vector) -> None:
-        for i in range(len(self.copied)):
+        for i in range(self.copies.size):
             self.store.put(i, vector.at(i))
         self.forget()
 
@@ -87,7 +86,7 @@ class Linear(Stored):
 
     def gradient(self, s: AgentState, action: int = 0) -> Vector:
         _ = self.scratch[action]  # Refuses a wrong action where indices are checked.
-        return FeatureVector(self.coder, s.code, action, len(self.copied))
+        return FeatureVector(self.coder, s.code, action, self.copies.size)
 
 
 @kernel

@@ -99,7 +99,7 @@ class Approximator(Estimate, Protocol):
     def dot(self, vector: Vector) -> float: ...
 
     def vector(self) -> Vector:
-        """The weights as they are now. The next call overwrites it."""
+        """A copy of the weights, which lasts until four more have been made."""
 
     def itself(self) -> Vector:
         """The weights with no copy made: only as the first term of a step of their own."""

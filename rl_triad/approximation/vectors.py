@@ -125,6 +125,9 @@ class Vector:
     def __pow__(self, exponent: float) -> "Vector":
         return Power(self, exponent)
 
+    def __rpow__(self, base: float) -> "Vector":
+        return Exponential(self, base)
+
     def __neg__(self) -> "Vector":
         return Scaled(-1.0, self)
 
@@ -211,6 +214,14 @@ class Power(Derived):
 
     def at(self, index: int) -> float:
         return self.vector.at(index) ** float(self.exponent)
+
+
+@record
+class Exponential(Derived):
+    base: float
+
+    def at(self, index: int) -> float:
+        return float(self.base) ** self.vector.at(index)
 
 
 @record

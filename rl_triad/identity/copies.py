@@ -15,6 +15,7 @@ from gymnasium.utils import EzPickle
 
 from rl_triad.identity import bytecode
 from rl_triad.identity.digest import fingerprint
+from rl_triad.identity.memory import reduced
 from rl_triad.identity.origins import is_installed, is_ours
 from rl_triad.identity.randomness import is_generator, seed_all
 
@@ -84,9 +85,9 @@ def loads(content: bytes, others: Sequence[object] = ()) -> Any:
 
 class _Sending(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> object:
-        return (
-            _as_it_is_now(value) if isinstance(value, EzPickle) else super().reducer_override(value)
-        )
+        if isinstance(value, EzPickle):
+            return _as_it_is_now(value)
+        return reduced(value) or super().reducer_override(value)
 
 
 class _SharingCode(pickle.Pickler):
@@ -107,7 +108,7 @@ class _SharingCode(pickle.Pickler):
         if isinstance(value, MethodType):  # By its name, it would be the patch that replaced it.
             return MethodType, (value.__func__, value.__self__)
         if value is _code_at or not isinstance(value, type | FunctionType | ModuleType | CodeType):
-            return NotImplemented
+            return reduced(value) or NotImplemented
         self.code.append(value)
         shared = _code_at, (len(self.code) - 1,)
         if not isinstance(value, FunctionType) or is_ours(value):

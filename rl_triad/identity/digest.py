@@ -18,6 +18,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Literal
 
 import numpy as np
+from gymnasium import Space
 from gymnasium.utils import EzPickle
 
 from rl_triad.identity import bytecode
@@ -145,6 +146,8 @@ class _Walk:
                 return self.definition(value)
             case _ if is_generator(value):
                 self.found.generators.append(value)
+            case Space() if value.np_random:  # Which is made on first use.
+                return kind, _state(value)
             case _ if value is not os.environ:  # Each job of an array has its own.
                 return kind, _state(value)
         return ()
@@ -224,7 +227,7 @@ def _summary(item: Definition) -> tuple[str, list[Definition]]:
 
 def _contents(item: Definition) -> Iterator[object]:
     if isinstance(item, type):
-        yield item.__bases__
+        yield item.__bases__ if is_ours(item) else (*item.__bases__, type(item))
         yield from sorted(_members(item), key=lambda member: member[0])
         return
     code = item.__code__
@@ -254,6 +257,10 @@ def _globals(function: FunctionType) -> Iterator[object]:
                     break
                 value = getattr(value, attribute, None)
             yield name, value
+        elif name in ("globals", "eval", "exec"):  # It may look up any constant or definition.
+            for other, value in sorted(function.__globals__.items()):
+                is_plain = type(value) in _PLAIN or isinstance(value, Definition)
+                yield from [(other, value)] * (is_plain and not other.startswith("_"))
 
 
 def _our_globals(function: FunctionType) -> Iterator[object]:
@@ -290,7 +297,10 @@ def _state(value: object) -> object:
         if isinstance(value, EzPickle):  # It pickles only what it was made from.
             return vars(value)
         if callable(value) and is_installed(type(value)) and hasattr(value, "__wrapped__"):
-            return value.__wrapped__
+            attributes = getattr(value, "__dict__", {}).values()
+            return value.__wrapped__, [part for part in attributes if type(part) is FunctionType]
+        if type(value).__name__ == "ScriptFunction":  # PyTorch's.
+            return value.code  # type: ignore[attr-defined]
         reduced = value.__reduce_ex__(2)
         if isinstance(reduced, str):
             return reduced

@@ -4,12 +4,14 @@ import contextlib
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib.util import source_from_cache
 from pathlib import Path
+from types import CodeType
 
 from rl_triad.identity.digest import source_digest
 from rl_triad.identity.origins import is_installed_file
@@ -26,6 +28,7 @@ class _Watch:
 
 
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
+_opened_under: dict[CodeType, set[str]] = {}
 
 
 @contextlib.contextmanager
@@ -50,6 +53,14 @@ def unwatched() -> Iterator[None]:
         _watch.reset(token)
 
 
+def note_earlier_reads(codes: Iterable[CodeType]) -> None:
+    """Count as read now what these functions have opened before, since they may have cached it."""
+    if (watch := _watch.get()) is not None:
+        with unwatched():
+            for path in {path for code in codes for path in _opened_under.get(code, ())}:
+                _note(watch, path, os.O_RDONLY)
+
+
 def are_unchanged(inputs: Mapping[str, str]) -> bool:
     with unwatched():
         return all(_content(path) == digest for path, digest in inputs.items())
@@ -65,23 +76,28 @@ def _audit(event: str, details: tuple[object, ...]) -> None:
         file, _, flags = details
         if isinstance(file, str | bytes | os.PathLike) and isinstance(flags, int):
             with unwatched():
-                _note(watch, os.fsdecode(file), flags)
+                if path := _note(watch, os.fsdecode(file), flags):
+                    for frame, _ in traceback.walk_stack(sys._getframe()):
+                        _opened_under.setdefault(frame.f_code, set()).add(path)
 
 
-def _note(watch: _Watch, path: str, flags: int) -> None:
+def _note(watch: _Watch, path: str, flags: int) -> str | None:
+    """Returns its whole path if it is a new input."""
     if path.endswith(".pyc") and "__pycache__" in path:
         path = source_from_cache(path)
     whole = os.path.abspath(path)
     if path.startswith("<") or whole.startswith(_NOT_DATA) or whole.endswith(_CACHES):
-        return
+        return None
     if is_installed_file(whole) or os.path.isdir(whole):
-        return
+        return None
     # A folder of work may be moved, or be mounted elsewhere on another machine.
     name = os.path.relpath(whole) if Path(whole).is_relative_to(Path.cwd()) else whole
     if flags & (os.O_WRONLY | os.O_CREAT):
         watch.written.add(name)
     elif name not in watch.written and name not in watch.read:
         watch.read[name] = _content(name)
+        return whole
+    return None
 
 
 def _content(path: str) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import gc
 import random
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import Space
 
 _GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
+_NUMBERS = frozenset({bool, int, float})
 
 
 def is_generator(value: object) -> bool:
@@ -23,15 +24,19 @@ def is_generator(value: object) -> bool:
 def generators_in(
     root: object, beside: Iterable[object] = (), also: type | tuple[()] = ()
 ) -> list[object]:
-    """Those that `root` holds, however deeply, other than through `beside`, code or modules.
+    """Those that `root` holds. Instances of `also` are taken for generators too."""
+    return held_by(root, lambda v: is_generator(v) or issubclass(type(v), also), map(id, beside))
 
-    Instances of `also` are taken for generators too.
-    """
-    found, seen, queue = [], {id(root), *map(id, beside)}, [root]
+
+def held_by(
+    root: object, is_wanted: Callable[[object], bool], beside: Iterable[int] = ()
+) -> list[object]:
+    """However deeply, other than through what is wanted, the ids `beside`, code or modules."""
+    found, seen, queue = [], {id(root), *beside}, [root]
     for value in queue:
-        if is_generator(value) or issubclass(type(value), also):
+        if is_wanted(value):
             found.append(value)
-        elif gc.is_tracked(value) and not isinstance(value, type | ModuleType):
+        elif not isinstance(value, type | ModuleType):
             if isinstance(value, Space):
                 _ = value.np_random  # It is made on first use.
             if isinstance(value, FunctionType):
@@ -39,7 +44,7 @@ def generators_in(
             else:
                 parts = gc.get_referents(value)
             for part in parts:
-                if id(part) not in seen:
+                if type(part) not in _NUMBERS and id(part) not in seen:
                     seen.add(id(part))
                     queue.append(part)
     return found

@@ -10,6 +10,7 @@ import numpy as np
 
 from rl_triad.compiled import AGENT, OTHERS, stream
 from rl_triad.identity.copies import Env
+from rl_triad.identity.memory import deep_copy
 from rl_triad.identity.randomness import generators_in, seed_all
 from rl_triad.learning.learner import Learner
 from rl_triad.settings.names import lookup
@@ -85,11 +86,11 @@ class PlainAgent:
             twin.reseed(seed)
             return twin
         if isinstance(self.source, type):
-            settings = copy.deepcopy(self.settings)
+            settings = deep_copy(self.settings)
             _reseed(settings, env, seeds)
             agent = _call_with(self.source, supplied, settings)
         else:
-            agent = copy.deepcopy(self.source)
+            agent = deep_copy(self.source)
         if self.draws_by_itself:
             _reseed(agent, env, seeds)
         learner = _call_with(agent.start, supplied, {}) if hasattr(agent, "start") else None

@@ -35,9 +35,11 @@ def load_learner(
         )
         learner.restore(state, is_same_world)
     except Misfit:
+        if agent is not None and header.get("spaces") == saving.spaces_of(learner.problem):
+            raise ValueError(f"{name} was saved by another agent than {learner.agent}") from None
         raise ValueError(
             f"{name} was saved on {header['problem']}, whose observations or actions differ from "
-            f"those of {learner.problem.name}" + ", or by another agent" * (agent is not None)
+            f"those of {learner.problem.name}"
         ) from None
     return learner
 

@@ -14,13 +14,8 @@ from rl_triad.approximation.features.finite import OneHot
 from rl_triad.approximation.observations import States
 from rl_triad.compiled import OTHERS, Array, Floats
 from rl_triad.identity import copies
-from rl_triad.identity.randomness import (
-    generators_in,
-    global_generators,
-    seeded,
-    set_states,
-    states_of,
-)
+from rl_triad.identity.memory import deep_copy
+from rl_triad.identity.randomness import global_generators, seeded, set_states, states_of
 from rl_triad.learning import saving
 from rl_triad.learning.learner import Learner, has_diverged
 from rl_triad.learning.loop import PROGRESS, Monitor, make_run, run_until
@@ -28,7 +23,7 @@ from rl_triad.learning.naming import AnyAgent
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.learning.plain_metrics import PlainValues, plain_gauge
 from rl_triad.learning.sources import Driven, GymSource, RawRewards, Relay, Seen
-from rl_triad.metrics import TALLIES, Metric
+from rl_triad.metrics import METRICS, TALLIES, Metric
 from rl_triad.metrics.catalog import spans_of, tally_of
 from rl_triad.metrics.evaluation import USUAL_STEPS, evaluation_stream, mean_return
 from rl_triad.metrics.history import History
@@ -124,9 +119,17 @@ class Training:
             history.has_overflowed = math.isnan(log[TALLIES.index("reward")])
             if not history.has_overflowed:
                 pairs = zip(self.metrics, columns, strict=True)
-                row = [metric.read(self) if k is None else log[k] for metric, k in pairs]
+                row = [self._read(metric) if k is None else log[k] for metric, k in pairs]
                 history.add(mark, run.steps, run.episodes, row)
             yield mark / marks[-1]
+
+    def _read(self, metric: Metric) -> float:
+        """Whatever a user's function draws is not taken from the run's streams."""
+        if metric.name in METRICS:
+            return metric.read(self)
+        seeds = np.random.SeedSequence(self.seed, spawn_key=(evaluation_stream(self.run.steps), 1))
+        with seeded([*global_generators(), *self.lasting], seeds):
+            return metric.read(self)
 
     def outcome(self) -> Outcome:
         run, forbidden = self.run, self.source.forbidden if self.source else 0
@@ -151,10 +154,13 @@ class Training:
         source = GymSource(env, int(seeds.generate_state(1)[0]), self.problem.masks)
         is_limited = self.problem.limit or env.has_wrapper_attr("_max_episode_steps")
         source.limit = steps or (source.limit if is_limited else USUAL_STEPS)
-        own = generators_in(self.learner) if isinstance(self.agent, PlainAgent) else []
+        player = self.learner
+        if not isinstance(player, Learner):  # Its `act` may count steps, or keep what it did.
+            parts = zip(_parts_of(self.source.env), _parts_of(env), strict=True)
+            player = deep_copy(player, {id(own): twin for own, twin in parts}, is_brief=True)
         before = meter.total if meter else 0.0
-        with seeded([*global_generators(), *self.lasting, *own], seeds), contextlib.closing(env):
-            mean = mean_return(source, Driven(_greedy(self.learner, env), print), episodes)
+        with seeded([*global_generators(), *self.lasting], seeds), contextlib.closing(env):
+            mean = mean_return(source, Driven(_greedy(player, env), print), episodes)
         return (meter.total - before) / episodes if meter else mean
 
     def _shared(self) -> list[object]:

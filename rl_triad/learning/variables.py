@@ -29,7 +29,7 @@ class Variables:
             if name.startswith("_") or value is self._actor.values or isinstance(value, Blank):
                 continue
             if isinstance(value, Stored):
-                entries = self._written(write_weights, value, len(value.copied))
+                entries = self._written(write_weights, value, value.copies.size)
                 found[name] = self._without_padding(entries)
             elif isinstance(value, Vector) and is_kernel(value):
                 entries = self._written(write_entries, value, value.length())

@@ -16,6 +16,7 @@ from rl_triad.approximation import (
     Trace,
     WeightStore,
 )
+from rl_triad.approximation.copies import Copies
 from rl_triad.approximation.features.finite import OneHot
 from rl_triad.approximation.linear import GreedyTable, Linear
 from rl_triad.approximation.schedules import PerState, Shared, VisitFactors, WeightVisits, schedule
@@ -105,7 +106,7 @@ class Parts:
             chosen = np.where((table == best[:, None]).sum(1) > 1, -1, table.argmax(1))
             common = self.coder, setup.outputs, np.zeros(setup.outputs), watched(initial)
             return self._candidate(
-                GreedyTable(*common, blank(self.size), best, chosen, best.copy())
+                GreedyTable(*common, Copies.of(self.size), best, chosen, best.copy())
             )
         store, is_random = self._optimized(self._plain(initial)), setup.agent.initial is None
         return self._candidate(
@@ -170,7 +171,7 @@ class Parts:
         lazy = LazyTrace(trace, weights, np.zeros(self.size), len(self.candidates))
         return self.linear(LazyWeights(lazy, weights, blank(self.size))), lazy
 
-    def vector(self, of: Approximator | None = None, initial: float = 0.0) -> StoredVector:
+    def vector(self, initial: float = 0.0, of: Approximator | None = None) -> StoredVector:
         """One number to keep for each weight."""
         return StoredVector.like(np.asarray(self._shaped(of)), initial)
 
@@ -235,7 +236,7 @@ class Parts:
 
     def _linear(self, coder: Encoder, store: WeightStore, size: int) -> Approximator:
         outputs = self._setup.outputs
-        return Linear(coder, outputs, np.zeros(outputs), store, blank(size))
+        return Linear(coder, outputs, np.zeros(outputs), store, Copies.of(size))
 
     def _shaped(self, of: Approximator | None) -> Floats:
         return (

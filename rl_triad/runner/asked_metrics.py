@@ -9,6 +9,8 @@ from rl_triad.problems.plugins import is_plugin, load_plugin
 from rl_triad.settings.names import find, folded, lookup
 from rl_triad.settings.notation import parse_call
 
+_COLUMNS = ("problem", "label", "agent", "seed", "diverged", "step", "episode")
+
 
 def check_metrics(problem: Problem, metrics: object, folder: Path) -> tuple[Metric, ...]:
     if isinstance(metrics, str):
@@ -25,8 +27,11 @@ def check_metrics(problem: Problem, metrics: object, folder: Path) -> tuple[Metr
         is_own = METRICS.get(metric.name) is not metric
         if names.count(folded(metric.name)) > 1 or (is_own and find(metric.name, METRICS)):
             raise ValueError(
-                f"two metrics are named {metric.name}; name yours, as in Metric(f, 'gap')"
+                f"two metrics are named {metric.name}; name yours, as in Metric(f, 'gap') "
+                "or Evaluation(name='long')"
             )
+        if folded(metric.name) in _COLUMNS:
+            raise ValueError(f"tables of results have a {metric.name} column; rename the metric")
         if metric.about.span in ("episode", "total") and not problem.ends:
             raise ValueError(
                 f"{metric.name} is per episode, and those of {problem.name} never end; try reward"

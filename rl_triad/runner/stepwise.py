@@ -4,13 +4,16 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from types import CodeType, FunctionType
 
 import numpy as np
 
 from rl_triad.compiled import Ints
-from rl_triad.identity import reach
-from rl_triad.identity.inputs import are_unchanged, unwatched, watching
+from rl_triad.identity import is_ours, reach
+from rl_triad.identity.copies import wrappers
+from rl_triad.identity.inputs import are_unchanged, note_earlier_reads, unwatched, watching
 from rl_triad.learning import saving
+from rl_triad.learning.naming import AnyAgent
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.learning.training import Training, isolated
 from rl_triad.metrics.history import History
@@ -33,6 +36,7 @@ class Stepwise:
         if isinstance(self.agent, PlainAgent):
             source = self.agent.source
             self.lasting += reach(source if isinstance(source, type) else type(source)).generators
+        self.codes = _codes_of(self.agent, group, job) if job.watches else []
 
     def run(self, seeds: Ints, report: Callable[[float], None]) -> list[Runs]:
         curves, outcomes, learners = [], [], {}
@@ -50,6 +54,7 @@ class Stepwise:
                     steps, cut, diverged, *counts = training.outcome()
                     reached = np.isin(training.history.marks, marks).sum()
                     outcomes.append([steps, cut, diverged, reached, *counts])
+                    note_earlier_reads(self.codes)
                     if self.job.keeps:
                         learners[seed] = training.saved(self.job.experiment.unit, dict(inputs))
         return [
@@ -107,12 +112,21 @@ class Stepwise:
         return content
 
     def _save(self, training: Training, inputs: dict[str, str]) -> None:
+        note_earlier_reads(self.codes)
         with unwatched():
             self.kept.put(
                 f"{self.setting.key}_unfinished",
                 training.seed,
                 training.saved(self.job.experiment.unit, dict(inputs)),
             )
+
+
+def _codes_of(agent: AnyAgent, group: Group, job: Job) -> list[CodeType]:
+    """The user's functions that a run may call."""
+    env = job.problem.env
+    classes = [type(layer) for layer in (*wrappers(env), env.unwrapped)] if env else []
+    found = reach(agent, group.metrics, classes, passing=is_ours).definitions
+    return [item.__code__ for item in found if isinstance(item, FunctionType)]
 
 
 @contextlib.contextmanager

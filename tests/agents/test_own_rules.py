@@ -17,7 +17,18 @@ from rl_triad.agents import (
     Traced,
     parse,
 )
-from rl_triad.approximation import IDBD, MLP, Adam, Autostep, Fourier, ObGD, Raw, Tiles
+from rl_triad.approximation import (
+    IDBD,
+    MLP,
+    Adam,
+    Autostep,
+    DenseCoder,
+    Features,
+    Fourier,
+    ObGD,
+    Raw,
+    Tiles,
+)
 from rl_triad.problems import as_problem
 from rl_triad.rules.builder import build
 from rl_triad.rules.setup import Setup
@@ -371,3 +382,52 @@ def test_a_trace_is_dropped_only_where_lambda_0_empties_it(root, tmp_path, decay
     )
     (agent,) = parse(f"{tmp_path}/a.py:ClippedTD")
     assert agent.start("Baird").actor.rule.trace.remembers == is_kept
+
+
+class Moves(PredictionAgent):
+    later: int = 2
+
+    def rule(self, parts):
+        return MovesRule(parts.weights(), parts.vector(3.0), self.later)
+
+
+@rt.kernel
+class MovesRule(Rule):
+    w: Any
+    moved: Any
+    later: int
+
+    def learn(self, t):
+        old = self.w.vector()
+        for _ in range(self.later):
+            self.w.step(1.0, self.w.gradient(t.now) + 0 * self.w.vector())
+        self.moved.assign(self.moved * 2 ** (self.w.vector() - old))
+
+
+def test_a_copy_of_the_weights_outlasts_later_ones_or_says_that_it_has_not():
+    learner = Moves(features=FEW).start(MDP)
+    learner.update(1, 0, 0.0, 2, False)
+    assert learner.variables["moved"] == close(3 * 4 ** FEW[1])
+    with pytest.raises(ValueError, match="last 4 copies"):
+        Moves(later=3, features=FEW).start(MDP).update(1, 0, 0.0, 2, False)
+
+
+class Own(Features):
+    def coding(self, observations, actions):
+        return OwnCoder.coding(STATES, actions)
+
+
+@rt.kernel
+class OwnCoder(DenseCoder):
+    def write(self, observation, features):
+        features[observation] = 1.0
+
+
+def test_an_encoder_writes_on_zeros():
+    assert taught(TD(), Own()).weights == close(taught(TD(), np.eye(STATES)).weights)
+
+
+@pytest.mark.parametrize("problem", ["CliffWalking", "MountainCar"])
+def test_a_function_that_draws_random_numbers_is_refused(problem):
+    with pytest.raises(ValueError, match="must not draw random numbers; have it give"):
+        TD(behavior=lambda s: int(np.random.rand() < 1e-9)).start(problem)

@@ -54,6 +54,8 @@ EDITS = {
     "package": {"a.py": agent("import p.h", act="p.h.X"), "p/__init__.py": "", "p/h.py": "X = @K@"},
     "closure": {"a.py": agent("def make(k): return lambda: k\nf = make(@K@)", act="f()")},
     "cached": {"a.py": agent("import functools\n@functools.cache\ndef f(): return @K@", act="f()")},
+    "metaclass": {"a.py": agent("class M(type): X = @K@\nclass H(metaclass=M): pass", act="H.X")},
+    "looked up by name": {"a.py": agent("X1 = @K@", act="globals()['X' + str(1)]")},
     "data on import": {"a.py": agent("X = int(open('c.txt').read())", act="X"), "c.txt": "@K@"},
     "data on start": {
         "a.py": agent(init="self.k = int(open('c.txt').read())", act="self.k"),
@@ -89,6 +91,18 @@ def test_an_edit_is_seen_and_undoing_it_finds_the_old_runs(files, tmp_path, monk
         write(tmp_path, files, k)
         assert (last_reward("a.py:A", "out"), stored(tmp_path / "out")) == (k, total)
         assert rt.load("out").curves("reward")["A"][0, -1] == k
+
+
+def test_a_file_behind_a_cache_counts_for_every_agent_that_can_reach_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rl_triad.runner.resuming.TRIAL_SECONDS", 0)
+    head = "import functools, pathlib\n@functools.cache\n"
+    head += "def f(): return int(pathlib.Path('c.txt').read_text())"
+    source = agent(head, act="f()") + "class B(A): pass  # @K@"
+    for k in (0, 1):
+        write(tmp_path, {"a.py": source, "c.txt": "@K@"}, k)
+        results = rt.run(PAID, ["a.py:A", "a.py:B"], steps=4, seeds=2, out="out", workers=1)
+        assert [curves.mean() for curves in results.curves("reward").values()] == [k, k]
 
 
 def test_the_guard_sees_what_no_file_tells(tmp_path, monkeypatch):

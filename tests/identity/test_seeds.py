@@ -74,8 +74,9 @@ def test_an_environments_own_generator(kind):
     check_distinct_and_repeatable(Noisy(DRAWS[kind]()), Idle)
 
 
-def test_an_environment_that_draws_from_a_global():
-    check_distinct_and_repeatable(Noisy(lambda: SHARED.random()), Idle)
+@pytest.mark.parametrize("draw", [lambda: SHARED.random(), lambda: np.random.rand()])
+def test_an_environment_that_draws_from_a_global(draw):
+    check_distinct_and_repeatable(Noisy(draw), Idle)
 
 
 @pytest.mark.parametrize("kind", DRAWS)

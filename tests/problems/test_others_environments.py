@@ -116,6 +116,9 @@ class Stairs(gym.Env):
 
 
 def test_the_start_is_the_one_that_reset_gives():
+    mistaken = Stairs()
+    mistaken.initial_state_distrib = np.array([1.0, 0, 0])
+    assert rt.solve(mistaken, gamma=1).start_value == -3
     assert rt.solve(Stairs(), gamma=1).start_value == -3
     results = rt.run(Stairs(), "QLearning(gamma=1)", episodes=1, seeds=1, metrics="greedy_value")
     assert results.curves()["QLearning(gamma=1)"].tolist() == [[-3]]

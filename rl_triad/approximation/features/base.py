@@ -5,10 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from rl_triad.approximation.copies import Copies
 from rl_triad.approximation.linear import Linear
 from rl_triad.approximation.observations import Observation, Observations
 from rl_triad.approximation.protocols import Approximator, Encoder, WeightStore
-from rl_triad.compiled import Fixed, Flags, Floats, blank, kernel
+from rl_triad.compiled import Fixed, Flags, Floats, kernel
 from rl_triad.settings.base import Part
 
 Matrix = Any
@@ -44,13 +45,13 @@ class Features(Part):
 
     def coding(self, observations: Observations, actions: int | None) -> Coding:
         """The features of states, or with `actions`, one block of them for each action."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs coding(observations, actions)")
 
     def approximator(
         self, coder: Encoder, outputs: int, store: WeightStore, is_random: bool, batch: int
     ) -> Approximator:
         """Values from these weights, which it may draw anew for each run if `is_random`."""
-        return Linear(coder, outputs, np.zeros(outputs), store, blank(len(store.snapshot())))
+        return Linear(coder, outputs, np.zeros(outputs), store, Copies.of(len(store.snapshot())))
 
     def head(self, coding: Coding, main: Approximator, outputs: int) -> tuple[Encoder, int]:
         """The encoder and size of linear weights that are learned beside `main`."""
@@ -113,11 +114,23 @@ class DenseCoder(Coder):
     features: Floats
     """A row for each slot."""
 
+    @classmethod
+    def coding(
+        cls, size: int, actions: int | None, *fields: object, squared_norm: float = 1.0
+    ) -> Coding:
+        """For `size` features, written by this class with these values of its own `fields`."""
+        shape = weight_shape(size, actions)
+        coder = cls(actions or 1, size, np.zeros(SLOTS * size), *fields)
+        return Coding(coder, shape, False, squared_norm, is_sparse=False)
+
     def write(self, observation: Observation, features: Floats) -> None:
+        """`features` holds zeros."""
         raise NotImplementedError
 
     def encode(self, observation: Observation, slot: int) -> int:
         code = slot * self.size
+        for k in range(self.size):
+            self.features[code + k] = 0.0
         self.write(observation, self.features[code : code + self.size])
         return code
 

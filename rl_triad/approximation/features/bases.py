@@ -7,14 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_triad.approximation import functions
-from rl_triad.approximation.features.base import (
-    SLOTS,
-    Coding,
-    DenseCoder,
-    Features,
-    Matrix,
-    weight_shape,
-)
+from rl_triad.approximation.features.base import Coding, DenseCoder, Features, Matrix
 from rl_triad.approximation.features.finite import matrix_coding
 from rl_triad.approximation.functions import Function, UserFunction
 from rl_triad.approximation.observations import Observations, States, Vectors
@@ -72,8 +65,7 @@ class Raw(OfVectors):
         size = vectors.dimensions + self.bias
         reach = np.abs(np.array(vectors.usual_range, float)).max(0)
         squared_norm = float((np.where(reach < 1e30, reach, 1) ** 2).sum() + self.bias)
-        coder = RawCoder(actions or 1, size, np.ones(SLOTS * size), vectors.dimensions)
-        return Coding(coder, weight_shape(size, actions), False, squared_norm, is_sparse=False)
+        return RawCoder.coding(size, actions, vectors.dimensions, squared_norm=squared_norm)
 
 
 @kernel
@@ -81,6 +73,7 @@ class RawCoder(DenseCoder):
     dimensions: Fixed
 
     def write(self, observation: Floats, features: Floats) -> None:
+        features[self.size - 1] = 1.0  # The bias, if there is room for one.
         for d in range(self.dimensions):
             features[d] = observation[d]
 
@@ -94,9 +87,8 @@ class FunctionFeatures(OfVectors):
             raise ValueError("on a Box, the function for features must give a flat list of numbers")
         function = functions.as_kernel(self.function, vectors, points, results)
         size = results[0].size
-        coder = FunctionCoder(actions or 1, size, np.zeros(SLOTS * size), function)
         squared_norm = float(np.nanmax((results.reshape(-1, size) ** 2).sum(1))) or 1.0
-        return Coding(coder, weight_shape(size, actions), False, squared_norm, is_sparse=False)
+        return FunctionCoder.coding(size, actions, function, squared_norm=squared_norm)
 
 
 @kernel
@@ -123,20 +115,10 @@ class _Basis(OfVectors):
             raise ValueError(
                 f"{name} needs {terms}^{len(low)} features here, and the limit is {MAX_FUNCTIONS:,}"
             )
-        coder = ProductCoder(
-            actions or 1,
-            size,
-            np.zeros(SLOTS * size),
-            len(low),
-            terms,
-            not width,
-            width,
-            constant(low),
-            constant(1 / (high - low)),
-            np.zeros(size),
+        grid = len(low), terms, not width, width, constant(low), constant(1 / (high - low))
+        return ProductCoder.coding(
+            size, actions, *grid, np.zeros(size), squared_norm=self._squared_norm(len(low))
         )
-        squared_norm = self._squared_norm(len(low))
-        return Coding(coder, weight_shape(size, actions), False, squared_norm, is_sparse=False)
 
     def _squared_norm(self, dimensions: int) -> float:
         raise NotImplementedError

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from rl_triad.approximation.copies import Copies
 from rl_triad.approximation.features import Coding, Features
 from rl_triad.approximation.features.finite import OneHot
 from rl_triad.approximation.linear import Stored
@@ -38,7 +39,7 @@ class Spiral(Features):
             1,
             np.zeros(1),
             store,
-            np.zeros(1),
+            Copies.of(1),
             self.epsilon,
             constant(_A),
             constant(_Q @ _A / OMEGA),

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, cast
 
 import numpy as np
 
+from rl_triad.approximation.copies import Copies
 from rl_triad.approximation.features.base import SLOTS, Coder, Coding, Features, weight_shape
 from rl_triad.approximation.linear import Stored
 from rl_triad.approximation.networks.layers import ACTIVATIONS, DenseLayer, Stack
@@ -110,7 +111,7 @@ class MLP(Features):
             outputs,
             np.zeros(outputs),
             store,
-            blank(start, np.float32),
+            Copies.of(start, np.float32),
             is_random,
             _padded(outputs),
             stack,

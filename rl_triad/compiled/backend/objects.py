@@ -276,6 +276,7 @@ for _function, _name in {
     _define_way(_function, f"_{_name}_number", [True, False])
     _define_way(_function, f"__r{_name}__", [False, True])
 _define_way(operator.pow, "__pow__", [True, False])
+_define_way(operator.pow, "__rpow__", [False, True])
 _define_way(operator.neg, "__neg__", [True])
 _define_way(abs, "__abs__", [True])
 
