@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,8 @@ class Grid:
 
     def has(self, letters: str) -> Flags:
         """For each state, whether its cell is one of `letters`."""
-        return np.isin(self.cells.ravel().view(np.uint8), list(letters.encode()))
+        cells = self.cells.ravel().view(np.uint8)
+        return reduce(np.logical_or, (cells == letter for letter in letters.encode()))
 
     def moved(self, down: int | Ints, right: int | Ints) -> Ints:
         """Where each state leads by a move, which stops at the edge and is blocked by a wall."""

@@ -26,28 +26,6 @@ def reaching(P: sparse.sparray, targets: Flags) -> Flags:
     return np.isfinite(distance) if targets.any() else targets
 
 
-def unreachable_goal(mdp: FiniteMDP) -> str:
-    """Word of a start from which no policy reaches a goal, or outside a maze, a terminal state."""
-    goals = mdp.terminal if mdp.grid is None else mdp.grid.has("G")
-    if not goals.any():
-        return ""
-    if mdp.grid is None:  # Any other ending will do too.
-        goals = np.asarray(mdp.ending.any(1))
-    parts = mdp.probability, mdp.next_state, mdp.offsets[:: mdp.actions].astype(np.int32)
-    links = sparse.csr_array(parts, shape=(mdp.states, mdp.states))
-    starts = np.flatnonzero(mdp.start)
-    if len(starts) > 1:
-        starts = starts[~reaching(links, goals)[starts]]
-    elif goals[csgraph.breadth_first_order(links, starts[0], return_predecessors=False)].any():
-        return ""
-    what = "a terminal state" if mdp.grid is None else "the goal"
-    return (
-        f"{what} cannot be reached from the start, {mdp.state_name(starts[0])}"
-        if len(starts)
-        else ""
-    )
-
-
 def recurrent_classes(P: sparse.sparray, leaks: Flags | None = None) -> Ints:
     """For each state, the number of its closed class, or −1 if it is transient."""
     count, component = csgraph.connected_components(P, connection="strong")

@@ -7,11 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_triad.compiled import Floats, Ints
+from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 
 ROUNDING = float(8 * np.finfo(float).eps)
 """A relative error that a backup's floating-point sums stay within."""
+
+
+def magnitude(values: Floats) -> float:
+    """The largest absolute value. `argmax` is several times quicker than `max` on a short array."""
+    return float(max(values.item(values.argmax()), -values.item(values.argmin())))
 
 
 class Iterate(NamedTuple):
@@ -28,6 +33,8 @@ class Answer(NamedTuple):
     actions: Ints
     bound: float
     gain: Floats | None = None
+    trapped: Flags | None = None
+    """The states from which no episode can end, if the method found them on its way."""
 
 
 Method = Generator[Iterate, None, Answer]
@@ -70,7 +77,7 @@ class Goal:
 
     def rounding(self, v: Floats, gain: float = 0.0) -> float:
         """The error of a backup. A best action's reward is within 2|v| of the gain."""
-        size = max(v.max(), -v.min())
+        size = magnitude(v)
         return float(ROUNDING * (size + min(self._largest_reward, abs(gain) + 2 * size)))
 
     @cached_property

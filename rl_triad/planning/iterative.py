@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_triad.compiled import Floats
+from rl_triad.compiled import Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.goal import Iterate
 from rl_triad.planning.operators import backup
-from rl_triad.planning.ordering import goal_first
-from rl_triad.planning.policy_iteration import trapped_error
-from rl_triad.planning.sweeps import Sweeps, rows_of
+from rl_triad.planning.sweeps import Rows, Sweeps, rows_of
 
 
 def swept(
@@ -51,22 +49,20 @@ def relative(mdp: FiniteMDP, v: Floats) -> Iterator[Iterate]:
         previous = change
 
 
-def outward(mdp: FiniteMDP, gamma: float, floor: float, enough: float) -> Iterator[Iterate]:
+def outward(rows: Rows, rank: Ints, gamma: float, floor: float, enough: float) -> Iterator[Iterate]:
     """Modified policy iteration in place, from pessimistic values, outward from the goal.
 
+    `rows` and `rank` are as `goal_first` gives them.
     The states nearest the goal settle first, and are left out until all the rest have.
     """
-    rows, rank, trapped = goal_first(mdp, gamma)
-    if gamma == 1 and trapped.any():
-        raise trapped_error(mdp, trapped)
-    sweeps = Sweeps(rows, gamma, np.full(mdp.states, floor), in_place=True)
+    sweeps = Sweeps(rows, gamma, np.full(len(rank), floor), in_place=True)
     first = 0
     while True:
-        least, most, first_changed = sweeps.improve(first, mdp.states, enough / 10)
+        least, most, first_changed = sweeps.improve(first, len(rank), enough / 10)
         change = max(most, -least)
         if first and change <= enough:
             first = 0
             continue
         yield Iterate(change, lambda: sweeps.v[rank], lambda: sweeps.choice[rank])
         first = first_changed if change > enough else 0
-        sweeps.evaluate(first, mdp.states, 8)
+        sweeps.evaluate(first, len(rank), 8)

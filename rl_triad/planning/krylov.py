@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_triad.compiled import Block, Floats, Ints, constant
 from rl_triad.planning.elimination import Elimination, elimination
+from rl_triad.planning.goal import magnitude
 
 FIRST_DROP = 0.02
 """The least chance of a new link that the factors keep, until that proves too rough."""
@@ -72,10 +73,10 @@ class ChainSolver:
         else:
             residual, level = self._centred(b)
         cycle = CYCLE
-        while (size := _size(residual)) > max(enough, 4 * np.finfo(float).eps * _size(x)):
+        while (size := magnitude(residual)) > max(enough, 4 * np.finfo(float).eps * magnitude(x)):
             tried = x + self._bicgstab(residual.take(self.order), enough, cycle).take(self._rank)
             left, its_level = self._residual(b, tried)
-            share = _size(left) / size
+            share = magnitude(left) / size
             if share < 1:
                 x, residual, level = tried, left, its_level
             if share * size <= enough or share < 1e-3:
@@ -158,7 +159,7 @@ class ChainSolver:
     def _bicgstab(self, b: Floats, enough: float, iterations: int) -> Floats:
         """van der Vorst 1992. It may diverge or break down, so the caller checks the result."""
         # At length 1, dot products neither overflow nor underflow.
-        scale = _size(b)
+        scale = magnitude(b)
         b, enough = b / scale, enough / scale
         x, residual, direction, rho = np.zeros(len(b)), b.copy(), b, b @ b
         with np.errstate(all="ignore"):
@@ -169,7 +170,7 @@ class ChainSolver:
                     break
                 x += alpha * step
                 residual -= alpha * image
-                if _size(residual) <= enough:
+                if magnitude(residual) <= enough:
                     break
                 step, second = self._apply(residual)
                 omega = (second @ residual) / (second @ second)
@@ -177,12 +178,8 @@ class ChainSolver:
                     break
                 x += omega * step
                 residual -= omega * second
-                if _size(residual) <= enough:
+                if magnitude(residual) <= enough:
                     break
                 rho, previous = b @ residual, rho
                 direction = residual + rho / previous * alpha / omega * (direction - omega * image)
             return scale * x
-
-
-def _size(values: Floats) -> float:
-    return float(max(values.max(), -values.min()))

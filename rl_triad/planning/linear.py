@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph
 
 from rl_triad.compiled import Floats
@@ -13,8 +14,8 @@ SMALL = 1000
 """Up to this many unknowns, even factors that fill in completely are cheap."""
 
 
-def solve_chain(P: sparse.sparray, b: Floats) -> Floats:
-    """x = b + Px, for a sparse P whose powers tend to zero. `b` may have several columns.
+def solve_chain(P: sparse.sparray | Floats, b: Floats) -> Floats:
+    """x = b + Px, for a P whose powers tend to zero. `b` may have several columns.
 
     Exact factors suit chains and grids. Elsewhere they fill in hopelessly, and iteration is used.
     """
@@ -22,7 +23,7 @@ def solve_chain(P: sparse.sparray, b: Floats) -> Floats:
     if not size:
         return b.copy()
     if size <= DENSE:
-        return _densely(np.eye(size) - P.toarray(), b)
+        return _densely(P if isinstance(P, np.ndarray) else P.toarray(), b)
     P = sparse.csr_array(P)
     if size <= SMALL or is_narrow(P):
         return _by_factors(P, b)
@@ -50,12 +51,14 @@ def is_narrow(P: sparse.csr_array) -> bool:
     return bool(np.abs(rank[entries.row] - rank[entries.col]).max() <= 4 * np.sqrt(size) + 200)
 
 
-def _densely(system: Floats, b: Floats) -> Floats:
-    try:
-        x = np.linalg.solve(system, b)
-    except np.linalg.LinAlgError:
-        raise _nearly_closed() from None
-    return x + np.linalg.solve(system, b - system @ x)
+def _densely(P: Floats, b: Floats) -> Floats:
+    """LAPACK is called directly, as at this size the wrappers' checks take longer than it does."""
+    system = np.negative(P, order="C")
+    system.ravel()[:: len(P) + 1] += 1.0
+    factors, pivots, x, singular = lapack.dgesv(system, b)
+    if singular:
+        raise _nearly_closed()
+    return x + lapack.dgetrs(factors, pivots, b - system.dot(x))[0]
 
 
 def _by_factors(P: sparse.csr_array, b: Floats) -> Floats:

@@ -10,7 +10,7 @@ from rl_triad.planning import average, iterative, policy_iteration
 from rl_triad.planning.goal import Answer, Goal, Iterate, Method
 from rl_triad.planning.inexact import inexact_policy_iteration
 from rl_triad.planning.operators import backup, policy_values
-from rl_triad.planning.ordering import is_local
+from rl_triad.planning.ordering import goal_first, is_local
 from rl_triad.planning.policy_iteration import proper_actions, toward_exits
 
 METHODS = (
@@ -83,8 +83,8 @@ def _automatic(goal: Goal, initial: Floats | None) -> Method:
                 yield (latest := next(rounds))
             v = latest.values()
         except StopIteration as stop:
-            can_sharpen = goal.is_endless and goal.gamma < 1 and not _is_swamped(stop.value)
-            if stop.value.bound <= goal.tol or not can_sharpen:
+            can_sharpen = goal.is_endless and goal.gamma < 1
+            if stop.value.bound <= goal.tol or not can_sharpen or _is_swamped(stop.value):
                 return stop.value
             v = stop.value.v
     elif initial is not None:
@@ -112,16 +112,21 @@ def _outward(goal: Goal) -> Method:
     mdp, gamma = goal.mdp, goal.gamma
     floor = goal.worst_best_reward * (mdp.states if gamma == 1 else 1 / (1 - gamma))
     enough = goal.tol / goal.reach(floor / 100 if gamma == 1 else floor) / 2
+    rows, rank, trapped = goal_first(mdp, gamma)
+    if gamma == 1 and trapped.any():
+        raise policy_iteration.trapped_error(mdp, trapped)
     changes = []
-    for latest in iterative.outward(mdp, gamma, floor, enough):
+    for latest in iterative.outward(rows, rank, gamma, floor, enough):
         yield latest
         changes.append(change := latest.residual)
         if change <= enough or (len(changes) > 30 and change > changes[-16] / 4):
             break
     # A change so small is from a whole sweep, which leaves no residual larger than itself.
     v = latest.values()
-    bound = (change + goal.rounding(v)) * goal.reach(v.min(), change)
-    return Answer(v, latest.actions().astype(int), bound if change <= enough else np.inf)
+    bound = (
+        (change + goal.rounding(v)) * goal.reach(v.min(), change) if change <= enough else np.inf
+    )
+    return Answer(v, latest.actions().astype(int), bound, trapped=trapped)
 
 
 def _quick_start(goal: Goal) -> Ints:
@@ -184,6 +189,5 @@ def _by_policies(goal: Goal, policy: Ints | Floats) -> Method:
         bound = best.residual + goal.rounding(best.bias, np.abs(best.gain).max())
         return Answer(best.bias, best.actions, bound, best.gain)
     for last in policy_iteration.rounds(mdp, goal.gamma, policy):
-        residual = np.abs(last.q.max(1) - last.v).max()
-        yield Iterate(residual, last.v.copy, last.actions.copy)
-    return Answer(last.v, last.actions, (residual + goal.rounding(last.v)) * last.horizon)
+        yield Iterate(last.residual, last.v.copy, last.actions.copy)
+    return Answer(last.v, last.actions, (last.residual + goal.rounding(last.v)) * last.horizon)

@@ -6,6 +6,7 @@ from scipy import sparse
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.chains import discounted_sum, selector
+from rl_triad.planning.linear import DENSE
 from rl_triad.problems import DEFAULT_GAMMA
 from rl_triad.settings import checks
 
@@ -19,6 +20,27 @@ def discount(mdp: FiniteMDP, gamma: float | None) -> float:
 def backup(mdp: FiniteMDP, v: Floats, gamma: float | Floats) -> Floats:
     q = mdp.mean_reward + (mdp.transitions @ (gamma * v)).reshape(mdp.allowed.shape)
     return np.where(mdp.allowed, q, -np.inf)
+
+
+class Backups:
+    """`backup` and `chain_of`, made ready for many uses, and dense where that is quicker."""
+
+    def __init__(self, mdp: FiniteMDP, gamma: float) -> None:
+        self.mdp, self.gamma = mdp, gamma
+        self.firsts = np.arange(0, mdp.allowed.size, mdp.actions)
+        self.reward = np.where(mdp.allowed, mdp.mean_reward, -np.inf).ravel()
+        is_tiny = mdp.states <= DENSE and mdp.actions <= DENSE
+        self.P = gamma * (mdp.transitions.toarray() if is_tiny else mdp.transitions)
+        """With γ in it."""
+
+    def q(self, v: Floats) -> Floats:
+        return (self.reward + self.P.dot(v)).reshape(len(v), -1)
+
+    def chain(self, policy: Ints | Floats) -> tuple[sparse.csr_array | Floats, Floats]:
+        if policy.ndim == 2:
+            return selector(policy) @ self.P, chosen(self.mdp.mean_reward, policy)
+        rows = self.firsts + policy
+        return self.P[rows], self.reward[rows]
 
 
 def averaged(policy: Floats, q: Floats) -> Floats:

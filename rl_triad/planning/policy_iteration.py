@@ -11,9 +11,9 @@ from scipy.sparse import csgraph
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.chains import reaching, recurrent_classes, selector, stationary
-from rl_triad.planning.goal import ROUNDING, Goal
+from rl_triad.planning.goal import ROUNDING, Goal, magnitude
 from rl_triad.planning.linear import solve_chain
-from rl_triad.planning.operators import backup, chain_of, chosen, exits
+from rl_triad.planning.operators import Backups, chain_of, chosen, exits
 
 
 class Round(NamedTuple):
@@ -24,6 +24,8 @@ class Round(NamedTuple):
     q: Floats
     horizon: float
     """The most (discounted) steps that an error can be carried for."""
+    residual: float
+    """The largest change that a backup would make."""
 
 
 def toward_exits(mdp: FiniteMDP, usable: Flags) -> tuple[Ints, Flags]:
@@ -66,35 +68,38 @@ def textbook_start(goal: Goal) -> Ints | Floats:
         return mdp.allowed.argmax(1)
     proper, random = proper_actions(mdp), mdp.policy(None)
     with contextlib.suppress(ValueError):
-        if _evaluate(mdp, 1.0, random, exits(mdp))[1] < 1e8:
+        if _evaluate(Backups(mdp, 1.0), random, exits(mdp))[1] < 1e8:
             return random
     return proper  # Random episodes last so long that their values would be noise.
 
 
 def rounds(mdp: FiniteMDP, gamma: float, policy: Ints | Floats) -> Iterator[Round]:
     """Evaluate and improve until nothing gains. With γ = 1, `policy` must be proper."""
-    states = np.arange(mdp.states)
-    leaving = exits(mdp) if gamma == 1 else None
-    policy, seen = plainest(policy), set()
+    backups, leaving = Backups(mdp, gamma), exits(mdp) if gamma == 1 else None
+    policy, seen, reward_sizes = plainest(policy), set(), np.abs(mdp.mean_reward).ravel()
     while (key := hash(policy.tobytes())) not in seen:
         seen.add(key)
-        v, horizon = _evaluate(mdp, gamma, policy, leaving)
-        q = backup(mdp, v, gamma)
+        v, horizon = _evaluate(backups, policy, leaving)
+        q = backups.q(v)
         is_random = policy.ndim == 2
-        actions = policy.argmax(1) if is_random else policy.astype(int)
-        yield Round(actions, v, q, horizon)
+        actions, best = policy.argmax(1) if is_random else policy, q.argmax(1)
+        held_rows, best_rows = backups.firsts + actions, backups.firsts + best
+        most = q.take(best_rows)
+        yield Round(actions, v, q, horizon, magnitude(most - v))
         # Rounding follows the values nearby, so a huge penalty elsewhere hides no improvement.
-        sizes = np.abs(mdp.mean_reward) + (mdp.transitions @ np.abs(v)).reshape(q.shape)
-        best, typical = q.argmax(1), np.sort(np.abs(v))[len(v) // 2]
-        noise = ROUNDING * (sizes[states, actions] + sizes[states, best] + typical)
+        magnitudes = np.abs(v)
+        sizes = reward_sizes + backups.P.dot(magnitudes)
+        magnitudes.sort()
+        noise = ROUNDING * (sizes[held_rows] + sizes[best_rows] + magnitudes[len(v) // 2])
         if gamma == 1:  # Chasing rounding errors among ties would lead to ever slower policies.
             noise *= min(horizon, 1e4)
-        if not is_random and (q[states, best] <= q[states, actions] + noise).all():
+        gains = most > q.take(held_rows) + noise
+        if not is_random and not np.count_nonzero(gains):
             return
-        policy = np.where(q[states, best] > q[states, actions] + noise, best, actions)
+        policy = np.where(gains, best, actions)
         if leaving is not None:
             if is_random:  # Its likeliest actions may never end.
-                actions = policy = proper_actions(mdp, q >= (q[states, best] - noise)[:, None])
+                actions = policy = proper_actions(mdp, q >= (most - noise)[:, None])
             policy = _keep_proper(mdp, policy.astype(int), actions, leaving)
 
 
@@ -106,11 +111,11 @@ def plainest(policy: Ints | Floats) -> Ints | Floats:
 
 
 def _evaluate(
-    mdp: FiniteMDP, gamma: float, policy: Ints | Floats, leaving: Flags | None
+    backups: Backups, policy: Ints | Floats, leaving: Flags | None
 ) -> tuple[Floats, float]:
-    P, r = chain_of(mdp, policy)
+    mdp, (P, r) = backups.mdp, backups.chain(policy)
     if leaving is None:
-        return solve_chain(gamma * P, r), 1 / (1 - gamma)
+        return solve_chain(P, r), 1 / (1 - backups.gamma)
     is_at_rest = chosen(leaving & (mdp.ending == 0), policy) > 0
     P = sparse.diags_array(1.0 - is_at_rest) @ P
     v, steps = solve_chain(P, np.column_stack([r, np.ones(mdp.states)])).T

@@ -10,12 +10,12 @@ import numpy as np
 from rl_triad.compiled import Floats
 from rl_triad.planning import methods, policy_iteration
 from rl_triad.planning.backward import backward_induction
-from rl_triad.planning.chains import unreachable_goal
 from rl_triad.planning.goal import Answer, Goal, Iterate
 from rl_triad.planning.history import MAX_ENTRIES, History
 from rl_triad.planning.objectives import objective_and_discount, posed, without_horizon
 from rl_triad.planning.operators import backup
 from rl_triad.planning.policies import Policy, policy_matrix
+from rl_triad.planning.reachability import unreachable_goal
 from rl_triad.planning.solution import Solution
 from rl_triad.problems import as_mdp
 from rl_triad.settings import checks
@@ -67,7 +67,7 @@ def solve(
         solution = log.run(method, _initial(goal, initial_policy))
     if solution.converged:
         _check_bound(solution, tol)
-    if note := unreachable_goal(mdp):
+    if note := unreachable_goal(mdp, solution.answer.trapped):
         warnings.warn(note, stacklevel=2)
         solution = dataclasses.replace(solution, note=note)
     return solution
