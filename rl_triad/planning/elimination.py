@@ -187,7 +187,6 @@ def elimination(
     gamma: float, offsets: Ints, successor: Ints, weight: Floats, size: int, links: int, room: int
 ) -> Elimination:
     """For chains of `size` states and at most so many `links`, with `room` for the factors'."""
-    spare = size if room else 0
     return Elimination(
         gamma,
         offsets,
@@ -199,14 +198,14 @@ def elimination(
         starts=blank(size + 1, np.int32),
         target=blank(links, np.int32),
         chance=blank(links),
-        lower=blank(spare + 1, np.int64),
-        upper=blank(spare, np.int64),
+        lower=blank(size + 1, np.int64),
+        upper=blank(size, np.int64),
         column=blank(room, np.int32),
         entry=blank(room),
-        repeats=blank(spare),
-        dense=blank(spare),
-        earlier=blank(spare, np.int32),
-        later=blank(spare, np.int32),
+        repeats=blank(size),
+        dense=blank(size),
+        earlier=blank(size, np.int32),
+        later=blank(size, np.int32),
         given=blank(size),
         x=blank(size),
         image=blank(size),

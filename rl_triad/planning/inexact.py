@@ -5,7 +5,6 @@ would drown them in rounding. The least and most change of a backup then bracket
 (MacQueen 1966), or with γ = 1 the gain (Odoni 1969).
 """
 
-import itertools
 import math
 from collections.abc import Generator
 from dataclasses import replace
@@ -23,7 +22,7 @@ from rl_triad.planning.sweeps import rows_of
 NEARLY_ONE = 1 - 1e-8
 """Corrections are discounted by at most this, so that every policy has one."""
 FIRST_BACKUPS = 3
-"""Cheap steps of value iteration, which spare the evaluation of a short-sighted policy."""
+"""Cheap steps of value iteration, while they change a short-sighted policy, spare evaluating it."""
 NEARER = 0.9998
 """A discount whose answer starts the search for a higher one's, if that goes astray."""
 FORCING = 0.05
@@ -89,8 +88,8 @@ class _Search:
         goal, states = self.goal, len(self.v)
         slack, previous, previous_switches = 0.0, math.inf, states
         seen: set[int] = set()
-        repeats, first = 0, 0.0
-        for rounds in itertools.count(-FIRST_BACKUPS):
+        repeats, first, rounds, backups = 0, 0.0, 0, 0
+        while True:
             least, most, switches = self.bound(Improver.improve, 0.0, 0.0)(self.rise, slack)
             self.level = (least + most) / 2 if goal.is_endless else 0.0
             residual = max(most - self.level, self.level - least)
@@ -107,8 +106,9 @@ class _Search:
             first = first or residual
             if may_give_up and residual > 1000 * first:
                 return None
-            if rounds < 0:
+            if not rounds and backups < FIRST_BACKUPS and (switches or not backups):
                 self.move(self.change)
+                backups += 1
                 continue
 
             final = max((goal.tol / reach - rounding) / 2, rounding / 8)
@@ -120,12 +120,11 @@ class _Search:
                 seen.add(key)
             forcing = 0.0 if repeats else min(FORCING, switches / states if rounds else 1.0)
             step, level = self.solver.solve(self.change, max(final, (forcing + 1e-9) * residual))
-            is_cheap = rounds > 0 and goal.mdp.actions <= 4
-            is_crawling = rounds > 4 and switches > previous_switches / 2
-            if switches and self.solver.is_factorising and (is_cheap or is_crawling):
+            is_cheap, is_crawling = goal.mdp.actions <= 4, switches > previous_switches / 2
+            if rounds and switches and self.solver.is_factorising and (is_cheap or is_crawling):
                 step = self.spread(step, level)
             self.move(step)
-            previous, previous_switches = residual, switches
+            previous, previous_switches, rounds = residual, switches, rounds + 1
 
         if goal.objective == "average" and bound <= goal.tol:
             return Answer(None, self.actions(), bound, np.full(states, self.level))

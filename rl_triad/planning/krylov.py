@@ -42,12 +42,9 @@ class ChainSolver:
         self._matrix = constant(offsets, np.int64), constant(successor, np.int32), constant(weight)
         self._size, self._links = size, min(len(weight), size * int(np.diff(offsets).max()))
         self._drop, self._can_refine = FIRST_DROP, True
-        self._allocate(fill=0)
+        self.is_factorising = False
+        self._allocate(FILLS[0])  # The factors' room takes no memory until it is used.
         self.order[:] = self._rank[:] = np.arange(size)
-
-    @property
-    def is_factorising(self) -> bool:
-        return self._fill > 0
 
     def follow(self, rows: Ints) -> None:
         """Take these rows as the chain."""
@@ -89,7 +86,7 @@ class ChainSolver:
 
     def _allocate(self, fill: int) -> None:
         size, self._fill = self._size, fill
-        room = (self._links + fill * size) if fill else 0
+        room = self._links + fill * size
         work = elimination(self.gamma, *self._matrix, size, self._links, room)
         block = Block(work)
         self._bound, self._budget = cache(partial(block.bind, long=True)), 100 * room
@@ -104,7 +101,8 @@ class ChainSolver:
 
     def _refine(self) -> None:
         if not self.is_factorising:
-            return self._grow(FILLS[0])
+            self.is_factorising = True
+            return self.follow(self._rows)
         self._drop /= 10
         self._can_refine = self._drop > 1e-12
         self._factorise()
