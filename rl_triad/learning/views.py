@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rl_triad.approximation import AgentState
 from rl_triad.approximation.observations import Observation, States
@@ -41,7 +42,13 @@ class Views:
 
     def policy_on(self, mdp: FiniteMDP) -> Floats:
         """Its policy in the states of a model of its problem."""
-        return _Survey(cast("Learner", self), mdp).policy()
+        from rl_triad.planning.policies import carried_over
+
+        learner = cast("Learner", self)
+        own = learner.problem.mdp
+        if own is None or own.allowed.shape != mdp.allowed.shape or _names(own) == _names(mdp):
+            return _Survey(learner, mdp).policy()
+        return carried_over(_Survey(learner, own).policy(), own, mdp)
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each state or, in a Box, for points of the plane that `plot` draws."""
@@ -62,7 +69,8 @@ class Views:
         method = f"{learner.agent} on {learner.problem.name}"
         if getattr(learner.problem.observations, "dimensions", 0) > 2:
             method += "; the other dimensions are midway"
-        chart = Chart(survey.mdp, survey.v(), q, best, actions, "Learned", method)
+        v_name = "Cost" if survey.mdp.costs else "Value"
+        chart = Chart(survey.mdp, survey.v(), q, best, actions, "Learned", method, v_name)
         if not is_control:
             chart = chart._replace(best=None, actions=None)
         return draw_chart(chart, path, ax, style)
@@ -85,6 +93,8 @@ class Views:
         from rl_triad.planning.discretizing import bins_of
 
         problem = cast("Learner", self).problem
+        if isinstance(problem.model, FiniteMDP) and problem.model.costs:
+            return problem.model
         with contextlib.suppress(ValueError):
             return problem.mdp or as_mdp(problem)
         if isinstance(problem.observations, States):
@@ -101,6 +111,10 @@ class Views:
         cells = bins.cells()
         blank = _blank(len(cells), problem.actions)
         return blank.with_defaults(state_keys=cells, state_names=cells, observer=bins)
+
+
+def _names(mdp: FiniteMDP) -> tuple[object, object]:
+    return mdp.state_names, mdp.action_names
 
 
 def _blank(states: int, actions: int) -> FiniteMDP:
@@ -148,13 +162,13 @@ class _Survey:
 
     def v(self) -> Floats:
         values = [self.learner.v(*question) for question in self.asked]
-        return np.where(self.mdp.terminal[: self.most], 0.0, values)
+        return np.where(self.mdp.terminal[: self.most], 0.0, self._signed(values))
 
     def q(self) -> Floats | None:
         setup = self.learner.setup
         if not setup.of_actions or setup.defaults.has_preferences:
             return None
-        return np.array([self.learner.q(observation) for observation, _ in self.asked])
+        return self._signed([self.learner.q(observation) for observation, _ in self.asked])
 
     def columns(self) -> Columns:
         from rl_triad.planning.answer_key import state_columns
@@ -165,6 +179,10 @@ class _Survey:
         if not isinstance(self.learner.problem.observations, States):
             found["state"] = [tuple(np.ravel(seen).tolist()) for seen, _ in self.asked]
         return found
+
+    def _signed(self, rewards: ArrayLike) -> Floats:
+        """In costs if the model is, so that they can be set beside a solution's."""
+        return self.mdp.sign * np.asarray(rewards, float) + 0.0
 
     def _chances(self, observation: Observation, allowed: Flags) -> Floats:
         learner, seen = self.learner, self.learner.problem.observations

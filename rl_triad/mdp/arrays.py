@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from rl_triad.compiled import Flags, Floats, Ints
+from rl_triad.mdp.details import checked_details
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
+from rl_triad.mdp.labels import Labels
 from rl_triad.mdp.validation import allowed_mask, check_size, start_distribution, terminal_mask
 
 if TYPE_CHECKING:
     from rl_triad.mdp.details import Details, Matrix, Structure
+
+Given = TypeVar("Given")
 
 _LAYOUTS = (
     "for P[a, s, s2] or rows stacked action by action, pass by_action=True; "
@@ -86,6 +90,8 @@ def _array(name: str, value: Matrix) -> Floats | sparse.csr_array:
         return sparse.vstack(parts, format="csr")
     if sparse.issparse(value):
         return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill them, and forbid actions by allowed=")
     try:
         return np.asarray(value, float)
     except (TypeError, ValueError):
@@ -161,8 +167,11 @@ def _model(
         mask &= allowed_mask(states, actions, allowed)
     outcomes = Outcomes(state[P.row], action[P.row], P.col, P.data, reward)
 
-    is_terminal = terminal_mask(states, terminal)
-    start = start_distribution(start, is_terminal)
+    names = checked_details(states, actions, {"state_names": details.get("state_names")})
+    details["state_names"] = names["state_names"]
+    labels = Labels("state", states, names["state_names"], None)
+    is_terminal = terminal_mask(states, _numbered(terminal, labels))
+    start = start_distribution(_numbered(start, labels), is_terminal)
     is_last = is_terminal[state] & mask[state, action]
     if R.ndim == 1 and R[is_last].any():
         # A terminal state with a reward takes one more step, which pays it and ends the episode.
@@ -181,6 +190,15 @@ def _model(
     return FiniteMDP.from_outcomes(
         states, actions, outcomes, start=start, terminal=is_terminal, allowed=mask, **details
     )
+
+
+def _numbered(states: Given, labels: Labels) -> Given | int | Flags:
+    """A name as its number, and several as a flag for each state. All else is unchanged."""
+    if isinstance(states, str):
+        return labels.number(states)
+    if isinstance(states, list | tuple | set) and all(isinstance(s, str) for s in states):
+        return np.isin(np.arange(len(labels.keys)), [labels.number(name) for name in states])
+    return states
 
 
 def _with_last_steps(

@@ -22,7 +22,7 @@ _ALIASES |= {"idstatefrom": "state", "idaction": "action", "idstateto": "next_st
 _ALIASES |= {"cost": "reward", "costs": "reward", "costsd": "reward_sd"}
 _ALIASES |= dict.fromkeys(("done", "terminal", "terminates", "end", "ends", "final"), "terminated")
 _WEIGHTY = re.compile(r"(?i)reward|cost|penalt|bonus|payoff|prob|gamma|discount|horizon|duration")
-_COUNTERS = ("", "id", "index", "no", "no.", "nr", "row", "line", "unnamed:0")
+_COUNTERS = ("", "id", "index", "no", "no.", "nr", "row", "line", "unnamed:0", "idoutcome")
 _HEADER_SEARCH = 100
 """The header is within this many lines of the top."""
 

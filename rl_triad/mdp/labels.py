@@ -9,6 +9,9 @@ import numpy as np
 
 from rl_triad.settings.names import unknown
 
+_DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
+_LONG_DECIMAL = re.compile(r"\.\d{12}")
+
 
 class Labels:
     def __init__(
@@ -43,6 +46,23 @@ class Labels:
     @cached_property
     def _takes_numbers(self) -> bool:
         return self._names is None or not any(isinstance(key, Integral) for key in self.keys)
+
+
+def plain(key: Hashable) -> Hashable:
+    """An equal key with no NumPy scalars, which inside a tuple would print as np.int64(1)."""
+    if type(key) is tuple:
+        return tuple(map(plain, key))
+    return key.item() if isinstance(key, np.number | np.bool_ | np.str_) else key
+
+
+def rounding_twins(names: Sequence[str]) -> tuple[str, str] | None:
+    """Two names whose numbers differ only by rounding, as 0.3 and 0.1 + 0.2 do."""
+    seen: dict[str, str] = {}
+    for name in (name for name in names if "." in name):
+        rounded = _DECIMAL.sub(lambda found: f"{round(float(found[0]), 14) + 0.0:.13g}", name)
+        if seen.setdefault(rounded, name) != name and _LONG_DECIMAL.search(name + seen[rounded]):
+            return seen[rounded], name
+    return None
 
 
 def names_of(keys: Sequence[Hashable]) -> tuple[str, ...]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
-from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar, Unpack
+from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar, Unpack, cast
 
 import numpy as np
 
 from rl_triad.mdp.finite import FiniteMDP, Outcomes
-from rl_triad.mdp.labels import names_of
+from rl_triad.mdp.labels import names_of, plain, rounding_twins
 from rl_triad.mdp.validation import check_size
 from rl_triad.settings import checks
 
@@ -36,8 +38,9 @@ def from_function(
     **details: Unpack[Details],
 ) -> FiniteMDP:
     chances: Mapping[S, float]
-    if isinstance(start, list | set):
-        chances = {state: list(start).count(state) / len(start) for state in start}
+    if isinstance(start, list | set | range):
+        counts = Counter(cast("Collection[S]", start))
+        chances = {state: count / len(start) for state, count in counts.items()}
     elif isinstance(start, Mapping):
         chances = start
     elif isinstance(start, Hashable):
@@ -45,6 +48,10 @@ def from_function(
     else:
         raise ValueError(f"a state must be hashable, as a tuple is, and {start!r:.60} is not")
     if not callable(actions):
+        if not isinstance(actions, Iterable):
+            raise ValueError(
+                f"actions must be a function, or a list such as range({actions!r:.20})"
+            )
         everywhere = list(actions)
         actions = lambda _: everywhere  # noqa: E731
     search = _Search(actions, outcomes, checks.checked("max_states", checks.whole(1), max_states))
@@ -120,28 +127,47 @@ class _Search(Generic[S, A]):
         )
 
     def model(self, chances: Sequence[float], details: Details) -> FiniteMDP:
-        states, actions = list(self.state_numbers), list(self.action_numbers)
+        states, actions = (list(map(plain, k)) for k in (self.state_numbers, self.action_numbers))
         if not actions:
             raise ValueError("there is no start with an action")
+        check_size(len(states), len(actions))
+        # Numbers keep their own order, so that v[k] is the value of state k, if all are there.
+        if all(type(key) is int for key in states):
+            states.sort(key=lambda state: cast(int, state))
         parts = (part for a in actions for part in (a if isinstance(a, tuple) else [a]))
         if (
             all(isinstance(part, Real) for part in parts)
             and len({isinstance(a, tuple) for a in actions}) == 1
         ):
             actions.sort(key=lambda action: np.ravel(np.array(action, float)).tolist())
-        check_size(len(states), len(actions))
+        place = np.argsort([self.state_numbers[cast(S, key)] for key in states])
+        column = np.argsort([self.action_numbers[cast(A, key)] for key in actions])
         state, action, count = np.reshape(self.pairs, (-1, 3)).T
-        action = np.argsort([self.action_numbers[key] for key in actions])[action]
-        allowed = np.zeros((len(states), len(actions)), bool)
-        allowed[state, action] = True
-        columns = self.next_state, self.probability, self.reward, self.terminated
-        named: Details = {"state_names": names_of(states), "action_names": names_of(actions)}
+        state, action = place[state], column[action]
+        allowed, start = np.zeros((len(states), len(actions)), bool), np.zeros(len(states))
+        allowed[state, action], start[place[: len(chances)]] = True, chances
+        state, action = state.repeat(count), action.repeat(count)
+        if (is_infinite := np.isinf(self.reward)).any():
+            k = is_infinite.argmax()
+            raise ValueError(
+                f"outcomes({states[state[k]]!r:.60}, {actions[action[k]]!r:.60}) gave a reward of "
+                f"{self.reward[k]}; to forbid an action, leave it out of actions(state)"
+            )
+        names = names_of(states)
+        if twins := rounding_twins(names):
+            warnings.warn(
+                "the states {:.60} and {:.60} differ only by rounding; round the next state, or "
+                "count in whole numbers".format(*twins),
+                stacklevel=4,
+            )
+        columns = place[self.next_state], self.probability, self.reward, self.terminated
+        named: Details = {"state_names": names, "action_names": names_of(actions)}
         named |= {"state_keys": states, "action_keys": actions}
         return FiniteMDP.from_outcomes(
             len(states),
             len(actions),
-            Outcomes(state.repeat(count), action.repeat(count), *map(np.asarray, columns)),
-            start=np.pad(np.array(chances, float), (0, len(states) - len(chances))),
+            Outcomes(state, action, *map(np.asarray, columns)),
+            start=start,
             terminal=~allowed.any(1),
             allowed=allowed,
             **named | details,

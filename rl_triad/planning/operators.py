@@ -39,7 +39,7 @@ class Backups:
     def chain(self, policy: Ints | Floats) -> tuple[sparse.csr_array | Floats, Floats]:
         if policy.ndim == 2:
             return selector(policy) @ self.P, chosen(self.mdp.mean_reward, policy)
-        rows = self.firsts + policy
+        rows = self.firsts + policy.astype(int, copy=False)
         return self.P[rows], self.reward[rows]
 
 

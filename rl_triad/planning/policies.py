@@ -1,6 +1,6 @@
 """Every way of giving a policy, as a matrix of probabilities."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -63,18 +63,41 @@ def carried_over(policy: Floats, own: FiniteMDP, mdp: FiniteMDP) -> Floats:
     """One model's policy on another, whose states and actions may be in another order."""
     if own.observer is not None and mdp.observer is not None and own.observer != mdp.observer:
         policy = policy[[own.observed(mdp.observer.observation(s)) for s in range(mdp.states)]]
-    elif own.state_names and mdp.state_names and own.state_names != mdp.state_names:
+    elif _is_renumbered(own.state_names, mdp.state_names, _states(own), _states(mdp)):
+        numbers = {name: number for number, name in enumerate(_states(own))}
         rows = [
-            0 if end else own.index(name)
-            for name, end in zip(mdp.state_names, mdp.terminal, strict=True)
+            0 if end else numbers[name] if name in numbers else own.index(name)
+            for name, end in zip(_states(mdp), mdp.terminal, strict=True)
         ]
         policy = policy[rows]
-    if own.action_names and mdp.action_names and own.action_names != mdp.action_names:
+    if _is_renumbered(own.action_names, mdp.action_names, _actions(own), _actions(mdp)):
         moved = np.zeros((len(policy), mdp.actions))
         for action in np.flatnonzero(policy.any(0)).tolist():
-            moved[:, mdp.action_labels.number(own.action_names[action])] = policy[:, action]
+            moved[:, mdp.action_labels.number(own.action_labels.keys[action])] = policy[:, action]
         return moved
     return policy
+
+
+def _states(mdp: FiniteMDP) -> Iterator[str]:
+    return map(mdp.state_name, range(mdp.states))
+
+
+def _actions(mdp: FiniteMDP) -> Iterator[str]:
+    return map(mdp.action_name, range(mdp.actions))
+
+
+def _is_renumbered(
+    names: Sequence[str] | None,
+    other_names: Sequence[str] | None,
+    shown: Iterable[str],
+    other_shown: Iterable[str],
+) -> bool:
+    """Whether to match by name. With no names, a model shows numbers or cells, which may match."""
+    if names == other_names:
+        return False
+    if names and other_names:
+        return True
+    return set(names).issubset(other_shown) if names else set(other_names or ()).issubset(shown)
 
 
 def _from_choices(mdp: FiniteMDP, choose: Callable[[int], object], name: str) -> Floats:

@@ -82,7 +82,7 @@ def rounds(mdp: FiniteMDP, gamma: float, policy: Ints | Floats) -> Iterator[Roun
         v, horizon = _evaluate(backups, policy, leaving)
         q = backups.q(v)
         is_random = policy.ndim == 2
-        actions, best = policy.argmax(1) if is_random else policy, q.argmax(1)
+        actions, best = policy.argmax(1) if is_random else policy.astype(int), q.argmax(1)
         held_rows, best_rows = backups.firsts + actions, backups.firsts + best
         most = q.take(best_rows)
         yield Round(actions, v, q, horizon, magnitude(most - v))

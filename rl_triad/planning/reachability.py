@@ -17,7 +17,7 @@ def unreachable_goal(mdp: FiniteMDP, trapped: Flags | None = None) -> str:
     goals = mdp.terminal if mdp.grid is None else mdp.grid.has("G")
     if not np.count_nonzero(goals):
         return ""
-    starts = np.flatnonzero(mdp.start > 0)
+    starts: Ints = np.flatnonzero(mdp.start > 0)
     if trapped is not None and (mdp.grid is None or _ends_only_at(mdp, goals)):
         stranded = starts[trapped[starts]]
     else:  # Outside a maze, any other ending will do too.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -176,11 +176,22 @@ class Stages:
     def __len__(self) -> int:
         return len(self.whole.by_steps_left) or self.whole.mdp.horizon or 0
 
-    def __getitem__(self, step: int) -> Solution:
+    @overload
+    def __getitem__(self, step: int) -> Solution: ...
+
+    @overload
+    def __getitem__(self, step: slice) -> list[Solution]: ...
+
+    def __getitem__(self, step: int | slice) -> Solution | list[Solution]:
+        if isinstance(step, slice):
+            return [self[k] for k in range(len(self))[step]]
+        if not -len(self) <= step < len(self):
+            has = counted(len(self), "step") if len(self) else "no horizon"
+            raise IndexError(f"there is no stage {step}, as the solution has {has}")
         left = len(self) - range(len(self))[step]
         if not (answers := self.whole.by_steps_left[:left]):
             return self.whole  # Its states count the steps.
         return replace(self.whole, answer=answers[-1], by_steps_left=answers)
 
     def __iter__(self) -> Iterator[Solution]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[step] for step in range(len(self)))

@@ -20,7 +20,8 @@ from rl_triad.plots.style import axes, figure, heading, literal
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.text import counted
 
-MAX_DOTTED = 300
+MAX_DOTTED, MAX_MARKED = 300, 100_000
+"""The most states whose best actions get a dot, and a thin stroke."""
 
 if TYPE_CHECKING:
     from rl_triad.agents import Learner
@@ -94,7 +95,7 @@ def draw_chart(chart: Chart, path: PathLike | None, ax: Axes | None, style: str)
             heading(
                 ax,
                 f"{chart.kind} action values",
-                chart.method + "; dots mark the best actions" * (mdp.states <= MAX_DOTTED),
+                chart.method + "; the best actions are marked" * (mdp.states <= MAX_MARKED),
             )
             ax.figure.colorbar(image, ax=ax, label=chart.v_name, shrink=0.8)
         else:
@@ -186,10 +187,13 @@ def _action_map(ax: Axes, mdp: FiniteMDP, q: Floats, best: Flags) -> AxesImage:
     hidden = ~mdp.allowed | mdp.terminal[:, None]
     shown = np.ma.masked_array(q, hidden).T
     image = ax.imshow(shown, cmap="viridis", aspect="auto", origin="lower", interpolation="nearest")
+    dots = np.nonzero(best & ~hidden)
     if mdp.states <= MAX_DOTTED:
-        dots = np.nonzero(best & ~hidden)
         size = min(40, 1500 / max(mdp.allowed.shape))
         ax.scatter(dots[0], dots[1], size, "white", edgecolors="black", linewidths=0.5)
+    elif mdp.states <= MAX_MARKED:
+        size = min(100, (120 / mdp.actions) ** 2)
+        ax.scatter(dots[0], dots[1], size, "tab:red", marker="|", linewidths=0.6, rasterized=True)
     if max(mdp.allowed.shape) <= 8:
         for state, action in np.argwhere(~hidden):
             value = q[state, action]

@@ -177,3 +177,52 @@ def test_a_lenient_model_never_borrows_another_states_action():
     )
     env.reset(seed=0)
     assert env.step(0)[:2] == (1, 4)
+
+
+def test_the_start_and_terminal_states_may_be_named():
+    R = [[-1], [-1], [-1], [0]]
+    mdp = FiniteMDP.from_arrays(CHAIN, R, state_names="abcd", start="b", terminal=["d"])
+    assert rt.solve(mdp, 1).start_value == pytest.approx(-2)
+    with pytest.raises(ValueError, match="unknown state 'e'"):
+        FiniteMDP.from_arrays(CHAIN, R, state_names="abcd", terminal="e")
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(ValueError, match="R has masked entries"):
+        FiniteMDP.from_arrays(BY_STATE, np.ma.masked_greater([[0, 9], [1, 1]], 5))
+
+
+def test_craams_outcome_column_is_passed_over(tmp_path):
+    path = tmp_path / "craam.csv"
+    header = "idstatefrom,idaction,idoutcome,idstateto,probability,reward\n0,0,0,0,1,3\n"
+    path.write_text(header)
+    assert values(FiniteMDP.load(path)) == [6]
+    path.write_text(header + "0,0,1,0,1,5\n")  # A robust model, with two sets of chances.
+    with pytest.raises(ValueError, match="sum to 2"):
+        FiniteMDP.load(path)
+
+
+def test_a_range_is_several_starts():
+    mdp = FiniteMDP.from_function(range(3), [0], lambda state, _: [(1, state, state)])
+    assert rt.solve(mdp, 0.5).start_value == pytest.approx(2)
+
+
+def test_numpy_numbers_are_named_as_numbers():
+    mdp = FiniteMDP.from_function((0, 0), np.arange(2), lambda _, action: [(1, (action, 1), 0)])
+    assert mdp.state_names == ("(0, 0)", "(0, 1)", "(1, 1)")
+
+
+def test_states_that_differ_by_rounding_are_reported():
+    def outcomes(level, change):
+        return [(1, min(max(level + change, 0.0), 0.3), 0)]
+
+    with pytest.warns(UserWarning, match="0.2 and 0.19999999999999998 differ only by rounding"):
+        FiniteMDP.from_function(0.0, [0.1, -0.1], outcomes)
+
+
+@pytest.mark.parametrize(
+    ("actions", "reward", "advice"), [(2, 0, r"range\(2\)"), ([0], -np.inf, "leave it out")]
+)
+def test_a_misused_function_gets_advice(actions, reward, advice):
+    with pytest.raises(ValueError, match=advice):
+        FiniteMDP.from_function(0, actions, lambda *_: [(1, 0, reward)])

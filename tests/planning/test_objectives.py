@@ -7,6 +7,8 @@ import pytest
 
 import rl_triad as rt
 from rl_triad import FiniteMDP
+from rl_triad.mdp import Outcomes
+from rl_triad.mdp.maze import maze
 from rl_triad.planning import METHODS, bellman, fitted_value_iteration, real_time_dp
 from rl_triad.problems import as_mdp
 
@@ -112,3 +114,19 @@ def test_an_unreachable_goal_is_reported(layout):
     with pytest.warns(UserWarning, match=r"goal cannot be reached from the start, \(0, 0\)"):
         solution = rt.solve(f"GridWorld(layout='{layout}')")
     assert "cannot be reached" in repr(solution)
+
+
+@pytest.mark.parametrize(("barrier", "is_open"), [("#", False), ("H", False), (".", True)])
+def test_an_unreachable_goal_is_reported_in_a_large_maze(barrier, is_open, recwarn):
+    rows = ["S" + "." * 39, *["." * 40] * 30, barrier * 40, "." * 39 + "G"]
+    solution = rt.solve(maze(rows, step_reward=-1))
+    assert bool(solution.note) == bool(recwarn) == (not is_open)
+
+
+@pytest.mark.parametrize("start", [0, 999])
+def test_an_unreachable_ending_is_reported_in_a_long_chain(start, recwarn):
+    state = np.arange(1000)
+    after = np.where(state == 500, 500, np.maximum(state - 1, 0))
+    outcomes = Outcomes(state, 0, after, reward=-1.0)
+    mdp = FiniteMDP.from_outcomes(1000, 1, outcomes, start=start, terminal=[0])
+    assert bool(rt.solve(mdp, 0.9).note) == bool(recwarn) == (start > 500)
