@@ -16,6 +16,9 @@ from rl_triad.planning.linear import solve_chain
 from rl_triad.planning.operators import backup, chain_of, chosen
 from rl_triad.planning.policy_iteration import plainest
 
+TIE, MAX_SLACK = 1e-12, 1e-7
+"""Relative losses of gain: one that passes for a tie, and the most that is ever left standing."""
+
 
 class Round(NamedTuple):
     actions: Ints
@@ -57,22 +60,33 @@ def rounds(mdp: FiniteMDP, policy: Ints | Floats) -> Iterator[Round]:
     best_size = np.abs(np.where(mdp.allowed, mdp.mean_reward, -np.inf).max(1)).max()
     policy = plainest(policy)
     seen: set[int] = set()
-    # Only rounding can bring a policy back, or keep them changing for so long.
-    while (key := hash(policy.tobytes())) not in seen and len(seen) < 200 + 2 * mdp.states:
+    slack, highest = TIE, np.full(mdp.states, -np.inf)
+    for _ in range(200 + 2 * mdp.states):  # Only rounding can keep them changing for so long.
+        if (key := hash(policy.tobytes())) in seen:
+            # Losses of gain that each passed for a tie have added up, been undone, and come back.
+            if (slack := 10 * slack) > MAX_SLACK:
+                return
+            seen.clear()
         seen.add(key)
         gain, bias = gain_and_bias(mdp, policy)
+        highest = gain if slack == TIE else np.maximum(highest, gain)
         actions = policy.argmax(1) if policy.ndim == 2 else policy.astype(int)
         scale = best_size + np.abs(gain).max()
         next_gain = np.where(
             mdp.allowed, (mdp.transitions @ gain).reshape(-1, mdp.actions), -np.inf
         )
-        keeps_gain = next_gain >= next_gain.max(1, keepdims=True) - 1e-12 * scale
+        held, most = next_gain[states, actions], next_gain.max(1)
+        worse = held < most - slack * scale
+        keeps_gain = (
+            next_gain >= np.where(worse | (slack == TIE), most, held)[:, None] - TIE * scale
+        )
         q = backup(mdp, bias, 1.0) - gain[:, None]
         candidates = np.where(keeps_gain, q, -np.inf)
-        residual = np.abs(candidates.max(1) - bias).max() + np.abs(next_gain.max(1) - gain).max()
-        yield Round(actions, gain, bias, q, residual)
+        residual = np.abs(candidates.max(1) - bias).max() + np.abs(most - gain).max()
+        yield Round(actions, gain, bias, q, residual + (highest - gain).max())
         # Raise the gain first; only where that is done can the bias be compared.
-        worse = ~keeps_gain[states, actions]
         if not worse.any():
             worse = candidates.max(1) > q[states, actions] + ROUNDING * (scale + np.abs(bias).max())
+        if policy.ndim == 1 and not worse.any():
+            return
         policy = np.where(worse, candidates.argmax(1), actions)
