@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_triad.compiled import Block, Floats, Ints, constant
 from rl_triad.planning.elimination import Elimination, elimination
+from rl_triad.planning.goal import magnitude
 
 FIRST_DROP = 0.02
 """The least chance of a new link that the factors keep, until that proves too rough."""
@@ -41,12 +42,9 @@ class ChainSolver:
         self._matrix = constant(offsets, np.int64), constant(successor, np.int32), constant(weight)
         self._size, self._links = size, min(len(weight), size * int(np.diff(offsets).max()))
         self._drop, self._can_refine = FIRST_DROP, True
-        self._allocate(fill=0)
+        self.is_factorising = False
+        self._allocate(FILLS[0])  # The factors' room takes no memory until it is used.
         self.order[:] = self._rank[:] = np.arange(size)
-
-    @property
-    def is_factorising(self) -> bool:
-        return self._fill > 0
 
     def follow(self, rows: Ints) -> None:
         """Take these rows as the chain."""
@@ -72,10 +70,10 @@ class ChainSolver:
         else:
             residual, level = self._centred(b)
         cycle = CYCLE
-        while (size := _size(residual)) > max(enough, 4 * np.finfo(float).eps * _size(x)):
+        while (size := magnitude(residual)) > max(enough, 4 * np.finfo(float).eps * magnitude(x)):
             tried = x + self._bicgstab(residual.take(self.order), enough, cycle).take(self._rank)
             left, its_level = self._residual(b, tried)
-            share = _size(left) / size
+            share = magnitude(left) / size
             if share < 1:
                 x, residual, level = tried, left, its_level
             if share * size <= enough or share < 1e-3:
@@ -88,7 +86,7 @@ class ChainSolver:
 
     def _allocate(self, fill: int) -> None:
         size, self._fill = self._size, fill
-        room = (self._links + fill * size) if fill else 0
+        room = self._links + fill * size
         work = elimination(self.gamma, *self._matrix, size, self._links, room)
         block = Block(work)
         self._bound, self._budget = cache(partial(block.bind, long=True)), 100 * room
@@ -103,7 +101,8 @@ class ChainSolver:
 
     def _refine(self) -> None:
         if not self.is_factorising:
-            return self._grow(FILLS[0])
+            self.is_factorising = True
+            return self.follow(self._rows)
         self._drop /= 10
         self._can_refine = self._drop > 1e-12
         self._factorise()
@@ -158,7 +157,7 @@ class ChainSolver:
     def _bicgstab(self, b: Floats, enough: float, iterations: int) -> Floats:
         """van der Vorst 1992. It may diverge or break down, so the caller checks the result."""
         # At length 1, dot products neither overflow nor underflow.
-        scale = _size(b)
+        scale = magnitude(b)
         b, enough = b / scale, enough / scale
         x, residual, direction, rho = np.zeros(len(b)), b.copy(), b, b @ b
         with np.errstate(all="ignore"):
@@ -169,7 +168,7 @@ class ChainSolver:
                     break
                 x += alpha * step
                 residual -= alpha * image
-                if _size(residual) <= enough:
+                if magnitude(residual) <= enough:
                     break
                 step, second = self._apply(residual)
                 omega = (second @ residual) / (second @ second)
@@ -177,12 +176,8 @@ class ChainSolver:
                     break
                 x += omega * step
                 residual -= omega * second
-                if _size(residual) <= enough:
+                if magnitude(residual) <= enough:
                     break
                 rho, previous = b @ residual, rho
                 direction = residual + rho / previous * alpha / omega * (direction - omega * image)
             return scale * x
-
-
-def _size(values: Floats) -> float:
-    return float(max(values.max(), -values.min()))
