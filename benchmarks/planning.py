@@ -5,7 +5,7 @@
 Words pick the rows whose titles hold them. Everyone solves to an error of 1e-6 from a model that
 is already in their own form, with compiled code loaded. Each peer tries several methods, and the
 fastest with the right answer counts. A try is stopped at a time limit, so it runs in a forked
-process. Where no try finishes, the ratio is a lower bound.
+process, and so do we. Where no try finishes, the ratio is a lower bound.
 """
 
 import multiprocessing
@@ -151,7 +151,8 @@ def attempt(prepare, limit):
 def race(title, peers, gamma, limit):
     objective = {"gamma": gamma} if gamma else {"objective": "average"}
     solve = partial(rt.solve, peers.mdp, tol=TOL, **objective)
-    (ours,), solution = seconds(solve), solve()
+    solution = solve()
+    ours, _ = attempt(lambda: lambda: solve().v, 60.0)
     best, winner = limit, ""
     for name, prepare in peers.tries(gamma).items():
         found = attempt(prepare, min(limit, 1.2 * best + 0.02))

@@ -19,6 +19,7 @@ Recipe = tuple[Callable[..., object], tuple[object, ...]]
 
 LONG = 1000
 _LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
+_SPECIAL = (np.ndarray, io.IOBase, *_LOCKS)
 
 
 def reduced(value: Any) -> Recipe | None:
@@ -42,21 +43,24 @@ def deep_copy(original: T, memo: dict[int, Any] | None = None, is_brief: bool = 
     A copy that `is_brief` also shares the items of long containers, such as a replay buffer.
     """
     memo = {} if memo is None else memo
+    parameter: Any = getattr(sys.modules.get("torch.nn"), "Parameter", None)
 
     def is_special(value: object) -> bool:
         if isinstance(value, list | deque | dict):
             return is_brief and len(value) > LONG
         is_in_graph = hasattr(type(value), "grad_fn") and value.grad_fn is not None  # type: ignore[attr-defined]
-        return is_in_graph or isinstance(value, (np.ndarray, io.IOBase, *_LOCKS))
+        return is_in_graph or type(value) is parameter or isinstance(value, _SPECIAL)
 
-    def twin(value: object) -> object:
+    def twin(value: Any) -> object:
+        if type(value) is parameter:  # It would copy its memory for itself alone.
+            memo[id(value)] = parameter(twin(value.data), value.requires_grad)
         if id(value) not in memo and type(value) is np.ndarray and (view := _as_view(value)):
             make, (owner, *rest) = view
             memo[id(value)] = make(twin(owner), *rest)
         return copy.deepcopy(value, memo)
 
     for value in held_by(original, is_special, memo):
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) or type(value) is parameter:
             twin(value)
         else:
             memo[id(value)] = copy.copy(value) if isinstance(value, list | deque | dict) else value

@@ -18,6 +18,11 @@ from rl_triad.rules.settings import AgentSettings
 from rl_triad.rules.setup import Setup
 
 
+def numbers(value: Any) -> Floats:
+    """Of an array, or of a tensor that may be part of a graph."""
+    return np.asarray(value.detach().numpy() if hasattr(value, "detach") else value, float)
+
+
 @kernel
 class PlainValues(Values):
     """Stands in for the values that gauges read, by whichever of `weights`, `v` and `q` it has."""
@@ -29,12 +34,12 @@ class PlainValues(Values):
     def value(self, s: AgentState, action: int = 0) -> float:
         observation = self.states.observation(s.observation) if self.states else s.observation
         if self.actions > 1 or not hasattr(self.learner, "v"):
-            return self.learner.q(observation)[action]
-        return self.learner.v(observation)
+            return numbers(self.learner.q(observation))[action]
+        return numbers(self.learner.v(observation)).item()
 
     def snapshot(self) -> Floats:
         try:
-            return np.ravel(getattr(self.learner, "weights", ())).astype(float)
+            return numbers(getattr(self.learner, "weights", ())).flatten()
         except (RuntimeError, TypeError, ValueError):  # Its `weights` are no array of numbers.
             return np.zeros(0)
 

@@ -21,7 +21,7 @@ from rl_triad.learning.learner import Learner, has_diverged
 from rl_triad.learning.loop import PROGRESS, Monitor, make_run, run_until
 from rl_triad.learning.naming import AnyAgent
 from rl_triad.learning.plain import PlainAgent
-from rl_triad.learning.plain_metrics import PlainValues, plain_gauge
+from rl_triad.learning.plain_metrics import PlainValues, numbers, plain_gauge
 from rl_triad.learning.sources import Driven, GymSource, RawRewards, Relay, Seen
 from rl_triad.metrics import METRICS, TALLIES, Metric
 from rl_triad.metrics.catalog import spans_of, tally_of
@@ -249,7 +249,7 @@ def _greedy(learner: Any, env: copies.Env) -> Callable[..., object]:
         )
 
     def best(observation: object, mask: Floats | None = None) -> int:
-        values = np.where(True if mask is None else mask, learner.q(observation), -np.inf)
+        values = np.where(True if mask is None else mask, numbers(learner.q(observation)), -np.inf)
         return int(values.argmax()) + int(getattr(env.action_space, "start", 0))
 
     return best
