@@ -11,10 +11,12 @@ from rl_triad.envs.catalog import register
 if TYPE_CHECKING:
     from rl_triad import agents, approximation, planning, plots
     from rl_triad.agents import load_learner, sweep
-    from rl_triad.analysis.diagnosis import diagnose
     from rl_triad.approximation import Decay
     from rl_triad.checking.findings import check
     from rl_triad.compiled import kernel
+    from rl_triad.diagnosis.api import diagnose
+    from rl_triad.diagnosis.prediction import predict
+    from rl_triad.diagnosis.search import counterexample
     from rl_triad.envs.dynamics import Dynamics
     from rl_triad.gallery import reproduce
     from rl_triad.learning.fixed import FixedPolicy
@@ -35,7 +37,9 @@ _HOMES = {
     "Evaluation": "metrics",
     "Metric": "metrics",
     "Results": "results",
-    "diagnose": "analysis.diagnosis",
+    "counterexample": "diagnosis.search",
+    "diagnose": "diagnosis.api",
+    "predict": "diagnosis.prediction",
     "discretize": "planning",
     "evaluate": "planning",
     "solve": "planning",
@@ -63,6 +67,7 @@ __all__ = [
     "agents",
     "approximation",
     "check",
+    "counterexample",
     "diagnose",
     "discretize",
     "evaluate",
@@ -73,6 +78,7 @@ __all__ = [
     "planning",
     "plots",
     "powers",
+    "predict",
     "reproduce",
     "run",
     "run_study",

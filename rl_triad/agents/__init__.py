@@ -1,5 +1,6 @@
 """Agents: frozen settings that `start` a learner on any problem that suits them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from rl_triad.agents.control.differential import DifferentialQLearning, DifferentialSarsa
@@ -36,6 +37,7 @@ from rl_triad.learning.naming import AnyAgent, sweep
 from rl_triad.rules import Defaults, Parts, Policy, Roles, Rule, Step
 from rl_triad.rules.settings import Traced
 from rl_triad.settings.files import PathLike
+from rl_triad.settings.notation import write
 
 __all__ = [
     "DQN",
@@ -107,6 +109,24 @@ def parse(source: object, folder: Path = Path()) -> list[AnyAgent]:
     An agent, a class, and lists of any of these are taken too.
     """
     return naming.as_agents(source, built_in_agents(), folder)
+
+
+def labelled_agents(agents: object, folder: Path = Path()) -> dict[str, AnyAgent]:
+    """As `parse`, by label. The keys of a mapping are labels; other agents are written out."""
+    labelled: dict[str, AnyAgent] = {}
+    for name, source in agents.items() if isinstance(agents, Mapping) else [(None, agents)]:
+        found = parse(source, folder)
+        for agent in found:
+            text = write(agent).removesuffix("()")
+            label = text if name is None else str(name) if len(found) == 1 else f"{name}: {text}"
+            unique, count = label, 1
+            while unique in labelled and labelled[unique] != agent:
+                count += 1
+                unique = f"{label} #{count}"
+            labelled[unique] = agent
+    if not labelled:
+        raise ValueError("give at least one agent")
+    return labelled
 
 
 def load_learner(

@@ -1,1 +1,1 @@
-"""Errors, fixed points and stability, worked out from the model with no sampling."""
+"""Errors, fixed points, stability and moments, as mathematics that knows of no agent."""

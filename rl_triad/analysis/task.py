@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from rl_triad.approximation.features import Features, Table
+from rl_triad.approximation.features import Features, Matrix, Table
 from rl_triad.compiled import Flags, Floats, Ints
 from rl_triad.mdp import FiniteMDP
 from rl_triad.planning.chains import discounted_sum, reaching, selector, state_distribution
@@ -24,8 +23,25 @@ class Chain:
     limit: int | None = None
 
     @cached_property
+    def state_shares(self) -> Floats:
+        return state_distribution(self.mdp, self.behavior, self.limit)
+
+    @cached_property
+    def episode_rate(self) -> float:
+        """Episodes for each step, in the long run."""
+        flow = self.state_shares[:, None] * self.behavior
+        if self.limit is None:
+            return float((flow * self.mdp.ending).sum())
+        onward, here, length = (selector(self.behavior) @ self.mdp.transitions).T, self.mdp.start, 0
+        for _ in range(self.limit):
+            length, here = length + here.sum(), onward @ here
+            if here.sum() < 1e-16:
+                break
+        return 1 / length
+
+    @cached_property
     def _all_shares(self) -> Floats:
-        shares = state_distribution(self.mdp, self.behavior, self.limit)
+        shares = self.state_shares
         return (shares[:, None] * self.behavior).ravel() if self.of_actions else shares
 
     @cached_property
@@ -38,7 +54,7 @@ class Chain:
         return self._all_shares[self.visited]
 
     @cached_property
-    def P(self) -> Any:
+    def P(self) -> Matrix:
         return self.links(self.target)
 
     @cached_property
@@ -49,17 +65,13 @@ class Chain:
     def ends(self) -> Flags:
         return self.mean(self.mdp.ending, self.target) > 0
 
-    def _links(self, weights: Floats, by_reward: bool = False) -> Any:
-        mdp = self.mdp
-        moves = mdp.transitions
-        if by_reward:
-            paid = mdp.probability * mdp.reward * ~mdp.terminated
-            moves = sparse.csr_array((paid, (mdp.row, mdp.next_state)), moves.shape)
+    def _links(self, weights: Floats) -> Matrix:
+        moves = self.mdp.transitions
         return moves @ selector(weights) if self.of_actions else selector(weights) @ moves
 
-    def links(self, weights: Floats, by_reward: bool = False) -> Any:
+    def links(self, weights: Floats) -> Matrix:
         """The transition matrix when actions count by `weights`, which need not sum to 1."""
-        return self._links(weights, by_reward)[self.visited][:, self.visited]
+        return self._links(weights)[self.visited][:, self.visited]
 
     @cached_property
     def is_off_policy(self) -> bool:
@@ -74,7 +86,7 @@ class Chain:
         state = self.visited // self.mdp.actions if self.of_actions else self.visited
         return np.broadcast_to(value, self.mdp.states)[state].astype(float)
 
-    def discounted_sum(self, P: Any, discount: Floats, b: Floats, leaks: Flags) -> Floats:
+    def discounted_sum(self, P: Matrix, discount: Floats, b: Floats, leaks: Flags) -> Floats:
         return discounted_sum(P, discount, b, leaks, self.name)
 
     def name(self, k: int) -> str:
@@ -84,35 +96,46 @@ class Chain:
     def values(self, gamma: float | Floats) -> Floats:
         return self.discounted_sum(self.P, self.spread(gamma), self.r, self.ends)
 
-    def feature_matrix(self, features: Any) -> Any:
-        """X, sparse if mostly 0, with its columns in the order of a learner's flat weights."""
+    def all_features(self, features: Features | Matrix) -> Matrix:
+        """A row for each state or pair, with its columns in the order of a learner's weights."""
         if features is None or isinstance(features, Features):
             features = (features or Table()).matrix(self.mdp.states)
         if features.ndim == 3:
             features = features.reshape(self.mdp.allowed.size, -1)
         elif self.of_actions:
             features = sparse.kron(features, sparse.eye_array(self.mdp.actions))
-        X = sparse.csr_array(features)[self.visited]
-        X.eliminate_zeros()
-        return X.toarray() if X.nnz > X.shape[0] * X.shape[1] / 10 else X
+        return compact(features)
+
+    def feature_matrix(self, features: Features | Matrix) -> Matrix:
+        """X: the rows of those that are visited."""
+        return compact(self.all_features(features)[self.visited])
 
 
-def dense(matrix: Any) -> Floats:
+def compact(matrix: Matrix) -> Matrix:
+    """Sparse if it is mostly 0."""
+    if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) > matrix.size / 10:
+        return matrix
+    X = sparse.csr_array(matrix, copy=True)
+    X.eliminate_zeros()
+    return X.toarray() if X.nnz > X.shape[0] * X.shape[1] / 10 else X
+
+
+def dense(matrix: Matrix) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     chain: Chain
-    X: Any
+    X: Matrix
     gamma: Floats
     lam: Floats
 
-    def weighted(self, weights: Floats, columns: Any) -> Floats:
+    def weighted(self, weights: Floats, columns: Matrix) -> Floats:
         """Xᵀ diag(weights) columns"""
         return dense((self.X * weights[:, None]).T @ columns)
 
-    def onward(self, P: Any) -> Any:
+    def onward(self, P: Matrix) -> Matrix:
         """PΓX: the discounted features of the next state."""
         return P @ (self.X * self.gamma[:, None])
 
@@ -121,7 +144,7 @@ class Task:
         return self.weighted(self.chain.d, self.X)
 
     @cached_property
-    def differences(self) -> Any:
+    def differences(self) -> Matrix:
         """(I − PΓ)X"""
         return self.X - self.onward(self.chain.P)
 
@@ -130,23 +153,16 @@ class Task:
         chain = self.chain
         return chain.discounted_sum(chain.P, self.gamma, chain.r, chain.ends)
 
-    def system(
-        self, emphasis: Floats, differences: Any, r: Floats, links: Any
-    ) -> tuple[Floats, Floats]:
-        """A and b of the mean update b − Aw: XᵀDK·differences and XᵀDKr.
-
-        `emphasis` is the diagonal of D, and K = (I − links·ΓΛ)⁻¹ sums over the trace.
-        """
-        if not self.lam.any():
-            return self.weighted(emphasis, differences), self.weighted(emphasis, r)
-        both = np.column_stack([dense(differences), r])
-        summed = self.chain.discounted_sum(links, self.gamma * self.lam, both, self.chain.ends)
-        product = self.weighted(emphasis, summed)
-        return product[:, :-1], product[:, -1]
-
     @cached_property
     def td(self) -> tuple[Floats, Floats]:
-        return self.system(self.chain.d, self.differences, self.chain.r, self.chain.P)
+        """A and b of the projected Bellman equation: XᵀDK(I − PΓ)X and XᵀDKr, K = (I − PΓΛ)⁻¹."""
+        chain = self.chain
+        if not self.lam.any():
+            return self.weighted(chain.d, self.differences), self.weighted(chain.d, chain.r)
+        both = np.column_stack([dense(self.differences), chain.r])
+        summed = chain.discounted_sum(chain.P, self.gamma * self.lam, both, chain.ends)
+        product = self.weighted(chain.d, summed)
+        return product[:, :-1], product[:, -1]
 
     @cached_property
     def basis(self) -> tuple[Floats, Floats]:

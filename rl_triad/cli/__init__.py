@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from rl_triad import __version__
-from rl_triad.cli import checking, demos, exact, listing, solving, studies
+from rl_triad.cli import checking, demos, diagnosing, listing, solving, studies
 from rl_triad.cli.output import complain
 
 app = App(
@@ -28,7 +28,8 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "compare": studies.compare,
     "export": studies.export,
     "solve": solving.solve,
-    "diagnose": exact.diagnose,
+    "diagnose": diagnosing.diagnose,
+    "counterexample": diagnosing.counterexample,
     "reproduce": demos.reproduce,
     "play": demos.play,
     "watch": demos.watch,

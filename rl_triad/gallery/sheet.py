@@ -76,10 +76,11 @@ class Sheet:
         series: Mapping[str, ArrayLike],
         levels: Mapping[str, float] | None = None,
         marker: str | None = None,
+        marks: Mapping[str, float] | None = None,
     ) -> None:
         """A line for each series. One with a row for each seed is drawn as its mean, with a band.
 
-        A label that starts with _ is left out of the legend.
+        A label that starts with _ is left out of the legend. `levels` lie across, `marks` upright.
         """
         from rl_triad.plots.style import BLACK, legend, look
 
@@ -93,7 +94,10 @@ class Sheet:
             self.record(str(ax.get_label()), label.lstrip("_"), x, mean, low, high)
         for level, dashes in zip((levels or {}).values(), _DASHES, strict=False):
             handles.append(ax.axhline(level, color=BLACK, linestyle=(0, dashes), linewidth=0.9))
-        named = dict(zip([*series, *(levels or {})], handles, strict=True))
+        for (label, mark), dashes in zip((marks or {}).items(), _DASHES, strict=False):
+            handles.append(ax.axvline(mark, color=BLACK, linestyle=(0, dashes), linewidth=0.9))
+            self.record(str(ax.get_label()), label, [mark], [np.nan])
+        named = dict(zip([*series, *(levels or {}), *(marks or {})], handles, strict=True))
         named = {label: line for label, line in named.items() if not label.startswith("_")}
         if len(handles) > 1:
             legend(ax, list(named.values()), list(named))

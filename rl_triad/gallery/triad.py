@@ -21,7 +21,7 @@ from rl_triad.agents import (
     VTrace,
     sweep,
 )
-from rl_triad.analysis.diagnosis import diagnose
+from rl_triad.diagnosis.api import diagnose
 from rl_triad.gallery.entry import long
 from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, TUTORIAL, Sheet, mean
 from rl_triad.runner import run

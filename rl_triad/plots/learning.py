@@ -1,6 +1,7 @@
 """Figures of results: learning curves, sensitivity to a setting, and the spread over seeds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from rl_triad.compiled import Floats, Ints
+from rl_triad.plots.predictions import overlay
 from rl_triad.plots.style import BLACK, axes, heading, legend, literal, look
 from rl_triad.results import Results, statistics
 from rl_triad.results.reports import FEW_SEEDS, MANY_SETTINGS, caveats, scores
@@ -17,6 +19,9 @@ from rl_triad.settings.characters import printable
 from rl_triad.settings.files import PathLike
 from rl_triad.settings.names import lookup
 from rl_triad.settings.notation import write
+
+if TYPE_CHECKING:
+    from rl_triad.diagnosis.prediction import Prediction
 
 _BAND_WORDS = {
     "mean": "{:.0%} confidence interval",
@@ -58,6 +63,7 @@ def learning_curves(
     confidence: float = 0.95,
     smooth: int = 1,
     every_setting: bool = False,
+    predicted: "Prediction | Sequence[Prediction] | None" = None,
     log: bool | None = None,
     title: str | None = None,
     ax: Axes | None = None,
@@ -84,6 +90,9 @@ def learning_curves(
             means.append(interval.mean)
             if not results.diverged[label].any():
                 steady.append(interval.mean)
+        if predicted is not None:
+            lines = overlay(ax, results, metric, predicted)
+            handles, labels = [*handles, *lines.values()], [*labels, *lines]
         optimum = _draw_optimum(ax, results, metric, handles, labels)
         _set_range(
             ax, results.about(metric).is_error, np.array(means), np.array(steady), optimum, log

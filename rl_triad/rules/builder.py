@@ -6,7 +6,7 @@ import numpy as np
 
 from rl_triad.approximation import Estimate
 from rl_triad.approximation.networks.mlp import Network
-from rl_triad.approximation.schedules import Constant, WeightVisits
+from rl_triad.approximation.schedules import Constant
 from rl_triad.approximation.traces import LazyWeights
 from rl_triad.compiled import is_kernel, kernels_under
 from rl_triad.rules import expected
@@ -23,19 +23,20 @@ class Built(NamedTuple):
     """Whether the rule may hold more of a run's own rewards or features than the encoder does."""
 
 
-def build(setup: Setup, seed: int = 0, by_lambda: bool = False) -> Built:
-    defers = setup.is_expected and not expected.has_closed_form(setup)
-    parts = Parts(setup, seed, defers, by_lambda)
-    if not setup.is_expected:
-        made = setup.agent.rule(parts)
-    elif isinstance(parts.alpha, WeightVisits):
-        raise ValueError("expected updates visit every state at once, so by='visit' has no meaning")
+def build(
+    setup: Setup, seed: int = 0, by_lambda: bool = False, parts: Parts | None = None
+) -> Built:
+    """A caller who gives `parts` gets a rule made of those very ones."""
+    is_final = by_lambda or setup.is_expected or parts is not None
+    if setup.is_expected:
+        parts, made = expected.rule(setup, seed)
     else:
-        made = expected.rule(setup, parts)
+        parts = parts or Parts(setup, seed, by_lambda=by_lambda)
+        made = setup.agent.rule(parts)
     roles = made if isinstance(made, Roles) else Roles(made)
     if not is_kernel(roles.rule):
         raise ValueError(f"{setup.name}.rule must return a kernel, not {roles.rule!r:.60}")
-    if not (by_lambda or np.any(setup.lam)) and _has_idle_traces(roles.rule):
+    if not (is_final or np.any(setup.lam)) and _has_idle_traces(roles.rule):
         return build(setup, seed, by_lambda=True)
 
     values = roles.values or _first_estimate(roles, parts)

@@ -1,66 +1,100 @@
 """Expected updates. They ignore the sampled transition, so every seed gives the same run."""
 
+import warnings
 from dataclasses import replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from rl_triad.approximation import AgentState, Approximator, Encoder
+from rl_triad.approximation import AgentState, Aggregation, Approximator, Encoder
 from rl_triad.approximation.features import EARLIER, LATER
-from rl_triad.approximation.vectors import Dense
+from rl_triad.approximation.schedules import WeightVisits
+from rl_triad.approximation.vectors import Dense, Vector
 from rl_triad.approximation.weights import Deferred
 from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, constant, kernel, kernels_under
+from rl_triad.compiled.kernels import assigned_fields
 from rl_triad.rules.actor import Each, Nothing, each
 from rl_triad.rules.parts import Parts
+from rl_triad.rules.replay import Experience
 from rl_triad.rules.rule import Roles, Rule, Step
 from rl_triad.rules.setup import Setup
+from rl_triad.rules.trace_use import decays_by_lambda
 
-MAX_WEIGHTS = 2000
+if TYPE_CHECKING:
+    from rl_triad.rules.linear import LinearRule
 
-
-def has_closed_form(setup: Setup) -> bool:
-    """A subclass that brings a rule of its own does not inherit its parent's mean update."""
-    owners = [
-        next((cls for cls in type(setup.agent).__mro__ if name in vars(cls)), None)
-        for name in ("rule", "mean_update")
-    ]
-    return setup.features.is_linear and not setup.of_actions and owners[0] is owners[1]
+NAME = "expected=True"
 
 
-def rule(setup: Setup, parts: Parts) -> Rule | Roles:
-    if has_closed_form(setup):
-        return _closed_form(setup, parts)
-    made = setup.agent.rule(parts)
+def rule(setup: Setup, seed: int) -> tuple[Parts, Rule | Roles]:
+    """A linear rule becomes its mean update. Any other is shown every transition at each step."""
+    from rl_triad.rules.linear import LinearRule, case_of
+
+    parts = Parts(setup, seed)
+    if isinstance(parts.alpha, WeightVisits):
+        raise ValueError("expected updates visit every state at once, so by='visit' has no meaning")
+    setup.chain(NAME)
+    deferring = Parts(setup, seed, defers=True)
+    made = setup.agent.rule(deferring)
     roles = made if isinstance(made, Roles) else Roles(made)
-    return replace(roles, rule=_enumerated(setup, parts, roles.rule))
+    can_enumerate = not np.any(setup.lam) and _forgets(setup, roles.rule)
+    if setup.features.is_linear and not (setup.of_actions and can_enumerate):
+        linear = LinearRule(setup, case_of(setup, NAME))
+        if linear.exact_update is not None or not can_enumerate:
+            return parts, _mean_rule(linear, parts)
+    if not can_enumerate:
+        raise ValueError(f"{NAME} with non-linear features needs lam = 0, and no other memory")
+    return deferring, replace(roles, rule=_enumerated(setup, deferring, roles.rule))
 
 
-def _closed_form(setup: Setup, parts: Parts) -> Rule:
-    """From the matrices that `diagnose` studies, which hold for any λ."""
-    from rl_triad.analysis import mean_updates
+def _forgets(setup: Setup, rule: Rule) -> bool:
+    """Whether nothing that the rule keeps from one step, besides weights, reaches the next."""
+    from rl_triad.rules.linear import LinearRule, case_of
+
+    arrays = (value for value in vars(rule).values() if isinstance(value, np.ndarray))
+    if rule.needs_next_action or any(array.flags.writeable for array in arrays):
+        return False
+    if any(isinstance(part, Experience) for part in kernels_under(rule)):
+        return False
+    cls: type = type(rule)
+    vectors = (name for name, value in vars(rule).items() if isinstance(value, Vector))
+    if not assigned_fields(cls) & vars(rule).keys() and all(
+        decays_by_lambda(cls, name) for name in vectors
+    ):
+        return True
+    plain = setup.agent.replace(features=Aggregation(1), initial=0, optimizer=None)
+    simple = Setup(plain, setup.problem)
+    return LinearRule(simple, case_of(simple, NAME)).is_memoryless
+
+
+def _mean_rule(linear: "LinearRule", parts: Parts) -> Rule:
+    """From the matrices that `diagnose` studies."""
     from rl_triad.analysis.stability import Stability
-    from rl_triad.analysis.task import Task
+    from rl_triad.rules.trials import NotLinear
 
-    chain, agent = setup.chain("expected=True"), setup.agent
-    if parts.size > MAX_WEIGHTS or setup.replaces:
-        raise ValueError(
-            f"expected=True needs accumulating traces, and at most {MAX_WEIGHTS:,} weights"
+    try:
+        update = linear.update if linear.exact_update is None else linear.exact_update
+    except NotLinear as reason:
+        raise ValueError(f"{NAME} needs a rule that is linear or has no memory: {reason}") from None
+    if update.batches:
+        warnings.warn(
+            f"{parts.name}'s mean update is an estimate, from {linear.case.samples:,} steps",
+            stacklevel=2,
         )
-    X = chain.feature_matrix(setup.features)
-    task = Task(chain, X, chain.spread(parts.gamma), chain.spread(parts.lam))
-    update = agent.mean_update(mean_updates, task)  # type: ignore[attr-defined]
     G, g, size = update.G, update.g, parts.size
     if update.at_once:  # One step of size 1 toward the solution.
-        solution = Stability(parts.name, task, update, parts.initial.ravel()).fixed_point
+        solution = Stability(parts.name, linear.case.task, update, parts.initial.ravel()).fixed_point
         if solution is None:
             raise ValueError("the expected system has no solution")
         G, g = np.eye(size), solution
-    eta = (getattr(agent, "eta", None) or 1.0) if len(g) > size else 1.0
-    rates = np.where(np.arange(len(g)) < size, 1.0, eta)
-    weights = parts.weights(), parts.second_weights()
-    scratch = np.zeros(len(g)), np.zeros(len(g))
+    w, h, point = parts.weights(), parts.second_weights(), np.zeros(len(g))
+    point[size:] = update.others
+    for i, value in enumerate(update.others[:size]):
+        h.store.put(i, value)
+    eta, rates = (*update.rates, 1.0)[1], np.ones(len(g))
+    rates[size : 2 * size] = eta
     matrices = constant(G / rates[:, None]), constant(g / rates)
-    return MeanRule(size, len(g), update.extragradient, eta, *weights, *matrices, *scratch)
+    return MeanRule(size, len(g), update.extragradient, eta, w, h, *matrices, point, 0 * point)
 
 
 @kernel
@@ -76,20 +110,23 @@ class MeanRule(Rule):
     G: Floats
     g: Floats
     point: Floats
+    """w, h and then any further weights, which are kept only here."""
     direction: Floats
 
     def learn(self, t: Step) -> None:
-        n = self.size
-        for i in range(self.total):
+        n, stored = self.size, min(self.total, 2 * self.size)
+        for i in range(stored):
             self.point[i] = self.w.store.at(i) if i < n else self.h.store.at(i - n)
         self.find_direction()
         if self.extragradient:
-            for i in range(self.total):
+            for i in range(stored):
                 self.point[i] += t.alpha * (1.0 if i < n else self.eta) * self.direction[i]
             self.find_direction()
         self.w.step(t.alpha, Dense(self.direction[0:n]))
-        if self.total > n:
-            self.h.step(self.eta * t.alpha, Dense(self.direction[n : self.total]))
+        if stored > n:
+            self.h.step(self.eta * t.alpha, Dense(self.direction[n:stored]))
+        for i in range(stored, self.total):
+            self.point[i] += t.alpha * self.direction[i]
 
     def find_direction(self) -> None:
         for i in range(self.total):
@@ -100,16 +137,10 @@ class MeanRule(Rule):
 
 
 def _enumerated(setup: Setup, parts: Parts, rule: Rule) -> Rule:
-    """By showing the rule every transition, for updates that are not linear in the weights."""
-    if np.any(parts.lam):
-        raise ValueError("expected=True with action values or non-linear features needs lam = 0")
-    chain = setup.chain("expected=True")
+    chain = setup.chain(NAME)
     mdp, actions = chain.mdp, chain.mdp.actions
-    shares = np.zeros(mdp.allowed.size if parts.of_actions else mdp.states)
-    shares[chain.visited] = chain.d
-    if not parts.of_actions:  # Weighting by the target does what the ratio would.
-        shares = (shares[:, None] * chain.target).ravel()
-    share = shares[mdp.row] * mdp.probability
+    share = (chain.state_shares[:, None] * chain.behavior).ravel()[mdp.row] * mdp.probability
+    rho = (chain.target / np.where(chain.behavior > 0, chain.behavior, 1)).ravel()[mdp.row]
     kept = share > 0
     discount = np.broadcast_to(parts.gamma, mdp.states)[mdp.next_state] * ~mdp.terminated
     return EveryTransition(
@@ -122,7 +153,7 @@ def _enumerated(setup: Setup, parts: Parts, rule: Rule) -> Rule:
         parts.share,
         constant(mdp.allowed, bool),
         *(constant(column[kept], np.int64) for column in (mdp.row, mdp.next_state)),
-        *(constant(column[kept]) for column in (share, mdp.reward, discount)),
+        *(constant(column[kept]) for column in (share, rho, mdp.reward, discount)),
     )
 
 
@@ -141,6 +172,7 @@ class EveryTransition(Rule):
     row: Ints
     next_state: Ints
     shares: Floats
+    rho: Floats
     reward: Floats
     discount: Floats
 
@@ -152,7 +184,7 @@ class EveryTransition(Rule):
             self.share[0] = self.shares[k]
             self.rule.learn(
                 Step(
-                    now, action, self.reward[k], after, 0, t.alpha, 1.0,
+                    now, action, self.reward[k], after, 0, t.alpha, self.rho[k],
                     0.0, 0.0, self.discount[k], 0.0, True, ends, ends,
                 )
             )  # fmt: skip

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import model_validator
 
@@ -18,8 +18,11 @@ from rl_triad.rules.rule import Roles, Rule
 from rl_triad.settings import checks
 from rl_triad.settings.base import Settings
 from rl_triad.settings.fields import Check, Fractions, Numbers, Switch
+from rl_triad.settings.notation import Call
 
 if TYPE_CHECKING:
+    from rl_triad.analysis.mean_updates import MeanUpdate
+    from rl_triad.analysis.task import Task
     from rl_triad.rules.parts import Parts
 
 GivenPolicy = Floats | Callable[..., object] | None
@@ -71,6 +74,8 @@ class AgentSettings(Settings):
     unused: ClassVar[tuple[str, ...]] = ()
     """Shared settings that mean nothing to this agent, and are refused."""
     needs_linear: ClassVar[bool] = False
+    is_extragradient: ClassVar[bool] = False
+    """Its expected update, like its sampled one, is taken again from a trial step."""
 
     alpha: StepSize = None
     gamma: Fractions = None
@@ -81,6 +86,8 @@ class AgentSettings(Settings):
     ] = None
     target: Annotated[GivenPolicy, Check(check_policy)] = None
     behavior: Annotated[GivenPolicy, Check(check_policy)] = None
+    expected: Switch = False
+    """Each step is the mean of all the updates that the behaviour could make."""
 
     def rule(self, parts: Parts) -> Rule | Roles:
         """The kernel that learns, built from `parts`."""
@@ -95,6 +102,18 @@ class AgentSettings(Settings):
     def adapt(self, problem: Problem) -> Problem:
         """The problem as this agent meets it."""
         return problem
+
+    def mean_update(self, task: Task) -> MeanUpdate | None:
+        """A closed form, for a rule whose mean update cannot be read from it exactly."""
+        return None
+
+    def as_call(self) -> Call:
+        """Labels name `expected` after the settings of exploration and of the trace."""
+        given = super().as_call().kwargs
+        shared = {*AgentSettings.model_fields, *EXPLORATIONS} - {"expected"}
+        shared |= set(Traced.model_fields) if isinstance(self, Traced) else set()
+        names = sorted(given, key=lambda name: name not in shared) if "expected" in given else given
+        return Call(type(self), (), {name: given[name] for name in names})
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
@@ -114,12 +133,3 @@ class Traced(Settings):
 
     lam: Lambda = 0.0
     trace: TraceKind = None
-
-
-class Expectable(Settings):
-    """With `expected`, each step is the mean of all the updates that the behaviour could make."""
-
-    expected: Switch = False
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        """The closed form, from the module `means`, if there is one."""

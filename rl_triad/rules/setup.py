@@ -55,7 +55,7 @@ class Setup:
         self.width = defaults.width or (self.actions if self.of_actions else None)
         """How many values each state has, or None for just the state's own."""
         self.outputs = self.width or 1
-        self.is_expected: bool = getattr(agent, "expected", False)
+        self.is_expected = agent.expected
         self.epsilon = _first(getattr(agent, "epsilon", None), defaults.epsilon)
         self.temperature = _first(getattr(agent, "temperature", None), defaults.temperature)
         self.ucb: float | None = getattr(agent, "ucb", None)

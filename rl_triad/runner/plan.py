@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_triad.agents import parse
+from rl_triad.agents import labelled_agents
 from rl_triad.compiled import LANES, Ints, kernels_under
 from rl_triad.identity import fingerprint, is_ours, reach
 from rl_triad.identity.inputs import watching
@@ -77,7 +77,7 @@ class Plan:
         self.groups: list[Group] = []
         self.our_code: dict[str, str] = {}
         self.unread: list[tuple[object, ...]] = []
-        labelled = _labelled(agents, folder)
+        labelled = labelled_agents(agents, folder)
         if problem.default("gamma") is None and any(m.name in JUDGING for m in self._asked):
             self.problem = replace(self.problem, scoring_gamma=_shared_gamma(labelled.values()))
         self._add_all(labelled)
@@ -266,23 +266,6 @@ def _setting(label: str, agent: AnyAgent, metrics: tuple[Metric, ...], number: i
 def _plain(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     return value if value is None or isinstance(value, str | int | float) else write(value)
-
-
-def _labelled(agents: object, folder: Path) -> dict[str, AnyAgent]:
-    labelled: dict[str, AnyAgent] = {}
-    for name, source in agents.items() if isinstance(agents, Mapping) else [(None, agents)]:
-        found = parse(source, folder)
-        for agent in found:
-            text = write(agent).removesuffix("()")
-            label = text if name is None else str(name) if len(found) == 1 else f"{name}: {text}"
-            unique, count = label, 1
-            while unique in labelled and labelled[unique] != agent:
-                count += 1
-                unique = f"{label} #{count}"
-            labelled[unique] = agent
-    if not labelled:
-        raise ValueError("give at least one agent")
-    return labelled
 
 
 def _experiment(problem: Problem, episodes: object, steps: object, points: object) -> Experiment:

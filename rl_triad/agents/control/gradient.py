@@ -8,12 +8,12 @@ from rl_triad.approximation import Approximator, MeanGradient, Trace
 from rl_triad.compiled import Flag, kernel
 from rl_triad.learning.agent import ActionValueAgent
 from rl_triad.rules import Parts, Policy, Roles, Rule, Step
-from rl_triad.rules.settings import Expectable, Lambda
+from rl_triad.rules.settings import Lambda
 from rl_triad.settings import checks
 from rl_triad.settings.fields import Check, NonNegative
 
 
-class GreedyGQ(Expectable, ActionValueAgent):
+class GreedyGQ(ActionValueAgent):
     """Q-learning with TDC's correction, stable for a fixed behaviour (Maei et al. 2010).
 
     z = γλρz + x, Δw = α(δz − γ′(1 − λ′)(z·h)x̄′), Δh = ηα(δz − (h·x)x)

@@ -11,10 +11,10 @@ from rl_triad.compiled import kernel
 from rl_triad.learning.agent import ActionValueAgent
 from rl_triad.problems import Problem
 from rl_triad.rules import Defaults, Parts, Policy, Roles, Rule, Step
-from rl_triad.rules.settings import Expectable, Lambda, Traced
+from rl_triad.rules.settings import Lambda, Traced
 
 
-class Sarsa(Expectable, Traced, ActionValueAgent):
+class Sarsa(Traced, ActionValueAgent):
     """On-policy control: the target is q(S′, A′), and z = γλz + x (Book, section 12.7).
 
     Given a `target` that it does not follow, it is Expected Sarsa.
@@ -40,7 +40,7 @@ class SarsaRule(Rule):
         q.step(t.alpha, delta * z)
 
 
-class ExpectedSarsa(Expectable, Traced, ActionValueAgent):
+class ExpectedSarsa(Traced, ActionValueAgent):
     """Sarsa with the target Σ π(a|S′) q(S′, a), and z = γλρz + x (Book, section 6.6)."""
 
     def rule(self, parts: Parts) -> Rule:
@@ -67,7 +67,7 @@ class ExpectedSarsaRule(Rule):
         return t.rho
 
 
-class QLearning(Expectable, Traced, ActionValueAgent):
+class QLearning(Traced, ActionValueAgent):
     """Off-policy control: the target is max q(S′, ·), and exploring cuts the trace (Watkins 1989).
 
     Given a `target`, it is Expected Sarsa.

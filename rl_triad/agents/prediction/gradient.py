@@ -3,7 +3,7 @@
 All have z = ρ(γλz + x) and the correction c = γ′(1 − λ′)(z·h)x′ (Sutton & Barto 2018, 12.11).
 """
 
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from rl_triad.agents.prediction.td import td_error
 from rl_triad.approximation import Approximator, Trace, WeightStore
@@ -12,11 +12,11 @@ from rl_triad.compiled import kernel
 from rl_triad.learning.agent import PredictionAgent
 from rl_triad.problems import Problem
 from rl_triad.rules import Defaults, Parts, Rule, Step
-from rl_triad.rules.settings import Expectable, Traced
+from rl_triad.rules.settings import Traced
 from rl_triad.settings.fields import NonNegative
 
 
-class GradientAgent(Expectable, Traced, PredictionAgent):
+class GradientAgent(Traced, PredictionAgent):
     needs_linear: ClassVar = True
 
     eta: NonNegative = 1.0
@@ -50,9 +50,6 @@ class GTD2(GradientAgent):
     def rule(self, parts: Parts) -> Rule:
         return GTD2Rule(*self.common(parts))
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.gtd2(task, self.eta)
-
 
 @kernel
 class GTD2Rule(GradientRule):
@@ -71,6 +68,8 @@ class GTD2Rule(GradientRule):
 class ProximalGTD2(GradientAgent):
     """Mirror-prox GTD2: it takes the directions found after a trial step (Liu et al. 2015)."""
 
+    is_extragradient: ClassVar = True
+
     def defaults(self, problem: Problem) -> Defaults:
         return Defaults(step_share=0.01)  # Using each sample twice adds a bias in proportion to α.
 
@@ -79,9 +78,6 @@ class ProximalGTD2(GradientAgent):
         offsets = (Offset(real.store, parts.trace(accumulates=True)) for real in (w, h))
         trials = (parts.linear(cast(WeightStore, offset)) for offset in offsets)
         return ProximalGTD2Rule(w, h, trace, eta, *trials)
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.proximal_gtd2(task, self.eta)
 
 
 @kernel
@@ -124,9 +120,6 @@ class TDC(GradientAgent):
     def rule(self, parts: Parts) -> Rule:
         return TDCRule(*self.common(parts))
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.tdc(task, self.eta)
-
 
 @kernel
 class TDCRule(GradientRule):
@@ -148,9 +141,6 @@ class TDRC(GradientAgent):
     def rule(self, parts: Parts) -> Rule:
         return TDRCRule(*self.common(parts, shrinks=True), self.beta)
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.tdrc(task, self.eta, self.beta)
-
 
 @kernel
 class TDRCRule(GradientRule):
@@ -171,9 +161,6 @@ class HTD(GradientAgent):
 
     def rule(self, parts: Parts) -> Rule:
         return HTDRule(*self.common(parts), parts.trace(by_lambda=True))
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.htd(task, self.eta)
 
 
 @kernel

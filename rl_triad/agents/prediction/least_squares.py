@@ -1,6 +1,6 @@
 """Least-squares prediction: no step size and no divergence, at a quadratic cost."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rl_triad.approximation import Approximator, Features, Fourier, Tiles, Trace
 from rl_triad.approximation.least_squares import System, system
@@ -8,8 +8,12 @@ from rl_triad.compiled import kernel
 from rl_triad.learning.agent import PredictionAgent
 from rl_triad.problems import Problem
 from rl_triad.rules import Defaults, Parts, Rule, Step
-from rl_triad.rules.settings import Expectable, Traced
+from rl_triad.rules.settings import Traced
 from rl_triad.settings.fields import Positive
+
+if TYPE_CHECKING:
+    from rl_triad.analysis.mean_updates import MeanUpdate
+    from rl_triad.analysis.task import Task
 
 
 def few_features(problem: Problem) -> Features | None:
@@ -21,7 +25,7 @@ def few_features(problem: Problem) -> Features | None:
     return Tiles(tilings=4, tiles=5) if dimensions <= 2 else Tiles(tilings=2, tiles=2)
 
 
-class LSTD(Expectable, Traced, PredictionAgent):
+class LSTD(Traced, PredictionAgent):
     """Least-squares TD(λ): the TD fixed point of all the data so far (Boyan 2002; Yu 2010).
 
     z = ρ(γλz + x), A += z(x − γ′x′)ᵀ, b += Rz, w = (A + εI)⁻¹(b + εw₀), with ε the `ridge`.
@@ -39,8 +43,10 @@ class LSTD(Expectable, Traced, PredictionAgent):
         solver = system(parts.initial, self.ridge)
         return LSTDRule(parts.linear(solver), solver, parts.trace(by_lambda=True))
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.lstd(task)
+    def mean_update(self, task: "Task") -> "MeanUpdate":
+        from rl_triad.analysis import mean_updates
+
+        return mean_updates.td(task)._replace(at_once=True)
 
 
 @kernel

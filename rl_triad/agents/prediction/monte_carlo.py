@@ -1,6 +1,6 @@
 """Learning from whole returns (Sutton & Barto 2018, chapter 5 and section 9.3)."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from rl_triad.rules import Defaults, Parts, Policy, Rule, Step
 from rl_triad.rules.actor import PolicyValue
 from rl_triad.rules.replay import Experience
 from rl_triad.rules.rule import StateValues
-from rl_triad.rules.settings import Expectable
 from rl_triad.settings import checks
 from rl_triad.settings.fields import Check
+
+if TYPE_CHECKING:
+    from rl_triad.analysis.mean_updates import MeanUpdate
+    from rl_triad.analysis.task import Task
 
 Cutoff = Annotated[int | None, Check(checks.optional(checks.whole(1, 10**7)))]
 
@@ -27,7 +30,7 @@ def _usual_cutoff(parts: Parts) -> int:
     return 100_000 if parts.ends and parts.behavior is not None else 1000
 
 
-class GradientMonteCarlo(Expectable, PredictionAgent):
+class GradientMonteCarlo(PredictionAgent):
     """Gradient descent on the value error, which no triad can upset.
 
     Δw = αW(G − v)x for every visit, where W is the product of the ratios from there on.
@@ -39,12 +42,12 @@ class GradientMonteCarlo(Expectable, PredictionAgent):
         return Defaults(step_share=0.01)
 
     def rule(self, parts: Parts) -> Rule:
-        if self.expected:
-            raise ValueError("expected=True needs linear features")
         return returns_rule(parts, parts.target_policy, self.cutoff)
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.monte_carlo(task)
+    def mean_update(self, task: "Task") -> "MeanUpdate":
+        from rl_triad.analysis import mean_updates
+
+        return mean_updates.value_error_descent(task)
 
 
 def returns_rule(

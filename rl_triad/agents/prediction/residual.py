@@ -1,6 +1,6 @@
 """Residual-gradient prediction (Baird 1995; Sutton & Barto 2018, section 11.5)."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rl_triad.agents.prediction.td import td_error
 from rl_triad.approximation import Approximator, Schedule
@@ -10,11 +10,14 @@ from rl_triad.compiled import Rng, kernel
 from rl_triad.envs.dynamics import TableDynamics, table_dynamics
 from rl_triad.learning.agent import PredictionAgent
 from rl_triad.rules import Parts, Policy, Rule, Step
-from rl_triad.rules.settings import Expectable
 from rl_triad.settings.fields import Switch
 
+if TYPE_CHECKING:
+    from rl_triad.analysis.mean_updates import MeanUpdate
+    from rl_triad.analysis.task import Task
 
-class ResidualGradient(Expectable, PredictionAgent):
+
+class ResidualGradient(PredictionAgent):
     """True gradient descent on the squared TD error: always stable, but to the wrong values.
 
     Δw = αρδ(x − γ′x′). If `double_sampled`, γ′x′ is from a second, independent step of the model,
@@ -34,8 +37,10 @@ class ResidualGradient(Expectable, PredictionAgent):
             w, model, parts.target_policy, parts.by_state("gamma", parts.gamma), parts.rng
         )
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.residual_gradient(task, self.double_sampled)
+    def mean_update(self, task: "Task") -> "MeanUpdate | None":
+        from rl_triad.analysis import mean_updates
+
+        return mean_updates.bellman_error_descent(task) if self.double_sampled else None
 
 
 @kernel

@@ -3,16 +3,20 @@
 "The Book" is Sutton & Barto, Reinforcement Learning: An Introduction, 2018.
 """
 
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from rl_triad.approximation import Approximator, Schedule, Trace
 from rl_triad.compiled import Flag, Floats, kernel, select
 from rl_triad.learning.agent import PredictionAgent
 from rl_triad.problems import Problem
 from rl_triad.rules import Defaults, Parts, Policy, Rule, Step
-from rl_triad.rules.settings import Expectable, Lambda, Traced
+from rl_triad.rules.settings import Lambda, Traced
 from rl_triad.settings import checks
 from rl_triad.settings.fields import Check, Positive
+
+if TYPE_CHECKING:
+    from rl_triad.analysis.mean_updates import MeanUpdate
+    from rl_triad.analysis.task import Task
 
 
 def td_error(v: Approximator, t: Step) -> float:
@@ -20,7 +24,7 @@ def td_error(v: Approximator, t: Step) -> float:
     return t.reward + t.next_gamma * v.value(t.next) - v.value(t.now)
 
 
-class TD(Expectable, Traced, PredictionAgent):
+class TD(Traced, PredictionAgent):
     """Semi-gradient TD(λ) (Book, section 12.9).
 
     z = ρ(γλz + x), Δw = αδz
@@ -28,9 +32,6 @@ class TD(Expectable, Traced, PredictionAgent):
 
     def rule(self, parts: Parts) -> Rule:
         return TDRule(*parts.traced_weights(by_lambda=True))
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.td(task)
 
 
 @kernel
@@ -44,7 +45,7 @@ class TDRule(Rule):
         self.w.step(t.alpha, delta * z)
 
 
-class TrueOnlineTD(Expectable, PredictionAgent):
+class TrueOnlineTD(PredictionAgent):
     """TD(λ) that equals the online λ-return algorithm (Book, 12.5; van Hasselt et al. 2014).
 
     z = ρ(γλz + (1 − αργλ z·x)x), Δw = α((δ + V − V_old)z − ρ(V − V_old)x)
@@ -58,8 +59,11 @@ class TrueOnlineTD(Expectable, PredictionAgent):
     def rule(self, parts: Parts) -> Rule:
         return TrueOnlineRule(*parts.traced_weights(by_lambda=True))
 
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.td(task)
+    def mean_update(self, task: "Task") -> "MeanUpdate":
+        """While the weights are still, V_old is V, and it is TD(λ)."""
+        from rl_triad.analysis import mean_updates
+
+        return mean_updates.td(task)
 
 
 @kernel
@@ -82,7 +86,7 @@ class TrueOnlineRule(Rule):
         self.old_value = next_value
 
 
-class ETD(Expectable, Traced, PredictionAgent):
+class ETD(Traced, PredictionAgent):
     """Emphatic TD(λ), which is stable off-policy (Sutton, Mahmood & White 2016).
 
     F = γρ₋₁F + i, M = λi + (1 − λ)F, z = ρ(γλz + Mx), Δw = αδz. `followon_decay` replaces γ in F.
@@ -100,9 +104,6 @@ class ETD(Expectable, Traced, PredictionAgent):
         interest = parts.by_state("interest", self.interest)
         decay = self.followon_decay
         return ETDRule(*parts.traced_weights(by_lambda=True), interest, decay is None, decay or 0.0)
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.etd(task, self.interest, self.followon_decay)
 
 
 @kernel
@@ -125,7 +126,7 @@ class ETDRule(Rule):
         self.last_rho = t.rho
 
 
-class VTrace(Expectable, Traced, PredictionAgent):
+class VTrace(Traced, PredictionAgent):
     """TD(λ) with clipped ratios, which evaluates the policy ∝ min(ρ̄b, π) (Espeholt et al. 2018).
 
     z = γλ min(c̄, ρ₋₁)z + x, Δw = α min(ρ̄, ρ)δz
@@ -136,9 +137,6 @@ class VTrace(Expectable, Traced, PredictionAgent):
 
     def rule(self, parts: Parts) -> Rule:
         return VTraceRule(*parts.traced_weights(by_lambda=True), self.rho_bar, self.c_bar)
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.vtrace(task, self.rho_bar, self.c_bar)
 
 
 @kernel
@@ -156,7 +154,7 @@ class VTraceRule(Rule):
         self.last_rho = t.rho
 
 
-class TreeBackupTD(Expectable, Traced, PredictionAgent):
+class TreeBackupTD(Traced, PredictionAgent):
     """Tree-backup(λ) for state values, whose trace has no ratios (Precup, Sutton & Singh 2000).
 
     z = γλπ₋₁z + x, Δw = αρδz
@@ -164,9 +162,6 @@ class TreeBackupTD(Expectable, Traced, PredictionAgent):
 
     def rule(self, parts: Parts) -> Rule:
         return TreeBackupTDRule(*parts.traced_weights(by_lambda=True), parts.target_policy)
-
-    def mean_update(self, means: Any, task: Any) -> Any:
-        return means.tree_backup(task)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""What a linear agent will do on a problem, found out before it is run."""

@@ -1,0 +1,218 @@
+"""Trial runs of a compiled rule along one path, for what cannot be worked out exactly."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from rl_triad.analysis.case import BATCHES, Path
+from rl_triad.analysis.mean_updates import MeanUpdate, of_batches
+from rl_triad.approximation import AgentState
+from rl_triad.approximation.observations import Observation
+from rl_triad.approximation.weights import Weights
+from rl_triad.compiled import Block, Fixed, Flag, Flags, Floats, Ints, constant, kernel, kernels_under
+from rl_triad.rules.actor import Actor
+
+SHORT = 2000
+"""Steps in a run that only looks at how the rule behaves."""
+STRIDE = 4
+"""Steps between readings of the weights' size."""
+
+
+class NotLinear(ValueError):
+    """Why a rule has no mean update of the form b − Aw."""
+
+
+@kernel
+class Numbered:
+    numbers: Ints
+
+    def observation(self, state: int) -> int:
+        return self.numbers[state]
+
+
+@kernel
+class Recorded:
+    dimensions: Fixed
+    vectors: Floats
+
+    def observation(self, state: int) -> Observation:
+        return self.vectors[state * self.dimensions : (state + 1) * self.dimensions]
+
+
+@kernel
+class Replay:
+    actions: Fixed
+    masked: Flag
+    actor: Actor
+    seen: Numbered | Recorded
+    allowed: Flags
+    state: Ints
+    action: Ints
+    next_state: Ints
+    next_action: Ints
+    reward: Floats
+    terminated: Flags
+    ended: Flags
+
+    def look(self, state: int) -> AgentState:
+        allowed = self.allowed[state * self.actions : (state + 1) * self.actions]
+        return self.actor.look(self.seen.observation(state), allowed, self.masked)
+
+    def play(
+        self, first: int, last: int, pay: float, words: Floats, watched: Ints, sizes: Floats
+    ) -> int:
+        """Take those steps, with rewards times `pay`. Returns the step that it reached.
+
+        It notes the squared size of the `watched` words, and stops if that must be renormalised.
+        """
+        peak = 0.0
+        for k in range(first, last):
+            now, after = self.look(self.state[k]), self.look(self.next_state[k])
+            reward, terminated = pay * self.reward[k], self.terminated[k]
+            cut, next_action = self.ended[k] and not terminated, self.next_action[k]
+            self.actor.learn(now, self.action[k], reward, after, terminated, cut, next_action)
+            if len(watched) and k % STRIDE == STRIDE - 1:
+                size = 0.0
+                for i in range(len(watched)):
+                    size += words[watched[i]] ** 2
+                sizes[k // STRIDE], peak = size, max(peak, size)
+                if not 1e-12 * peak < size < 1e100:
+                    return k + 1
+        return last
+
+
+class Trials:
+    """The actor's step size must be a constant, and its weights must be stored plainly.
+
+    Whatever floats stay put at α = 0 and move otherwise are its weights, wherever it keeps them.
+    """
+
+    def __init__(self, actor: Actor, path: Path, allowed: Flags, modest_alpha: float) -> None:
+        t = path.steps
+        given = np.arange(len(allowed)) if path.observations is None else path.observations
+        seen = (
+            Numbered(constant(given, np.int64))
+            if given.ndim == 1
+            else Recorded(given.shape[1], constant(given))
+        )
+        replay = Replay(
+            allowed.shape[1],
+            not allowed.all(),
+            actor,
+            seen,
+            constant(allowed, bool),
+            *(constant(c, np.int64) for c in (t.state, t.action, t.next_state, t.next_action)),
+            constant(t.reward),
+            *(constant(column, bool) for column in (t.terminated, path.ended)),
+        )
+        self.steps, self._actor, self._modest = len(t), actor, modest_alpha
+        self._block = block = Block(replay)
+        self._words, self._fresh = block.memory.view(np.float64), block.memory.copy()
+        self._sizes, self._nothing = np.zeros(self.steps // STRIDE), np.zeros(0, np.int64)
+        self._play = block.bind(Replay.play, 0, 0, 0.0, self._words, self._nothing, self._sizes)
+
+    @cached_property
+    def _fields(self) -> list[Ints]:
+        """The words of each field of floats, with the weights that users see first."""
+        shown = (part for part in kernels_under(self._actor.values) if isinstance(part, Weights))
+        found: dict[int, Ints] = {}
+        for part in (*shown, *kernels_under(self._actor.rule)):
+            for name, view in self._block.fields(part).items():
+                is_peak = name == "largest" and isinstance(part, Weights)
+                if view.dtype == np.float64 and view.size and not is_peak:
+                    first = (view.ctypes.data - self._block.address) // view.itemsize
+                    found[first] = first + np.arange(view.size)
+        return list(found.values())
+
+    def _start(self, alpha: float, places: Ints, values: Floats) -> None:
+        self._block.memory[:] = self._fresh
+        self._block.view(self._actor.alpha, "value")[()] = alpha
+        self._words[places] = values
+
+    def _after(self, alpha: float, places: Ints, values: Floats, pay: float, steps: int) -> Floats:
+        self._start(alpha, places, values)
+        self._play(0, min(steps, self.steps), pay, self._words, self._nothing, self._sizes)
+        return self._words.copy()
+
+    @cached_property
+    def weights(self) -> Ints:
+        """The words that hold weights, once the rule has been seen to be linear in them."""
+        rng, fields = np.random.default_rng(0), self._fields
+        everything, fresh = np.concatenate(fields), self._fresh.view(np.float64)
+        given = fresh.copy()
+        given[everything] += rng.uniform(0.01, 0.02, len(everything))
+        still, moved = (
+            self._after(alpha, everything, given[everything], 1.0, self.steps)
+            for alpha in (0.0, self._modest)
+        )
+        stays = [np.array_equal(still[field], given[field]) for field in fields]
+        if not stays[0]:
+            raise NotLinear("its weights move even at α = 0, so it has no step size to study")
+        others = (field for field, stay in zip(fields[1:], stays[1:], strict=True) if stay)
+        places = np.concatenate(
+            [fields[0], *(field for field in others if (moved[field] != given[field]).any())]
+        )
+        for size in (1e-6, 1.0, 1e9):  # Clipping shows only at some sizes.
+            first, second = size * rng.normal(size=(2, len(places)))
+            ends = [
+                self._after(self._modest, places, u, pay, SHORT)[places]
+                for u, pay in ((first, size), (second, 0.0), (-second, 0.0), (first - second, size))
+            ]
+            ends.append(self._after(self._modest, places, 0 * first, 0.0, SHORT)[places])
+            gaps = ends[0] - ends[1] - ends[3] + ends[4], ends[1] + ends[2] - 2 * ends[4]
+            if not np.abs(gaps).max() <= 1e-8 * max(np.abs(ends).max(), size):
+                raise NotLinear("its update is not linear in its weights")
+        return places
+
+    def mean_update(self, shown: int) -> MeanUpdate:
+        """An estimate, from steps so small that the weights hardly move."""
+        places, alpha = self.weights, 1e-5 * self._modest / self.steps
+        edges = np.linspace(0, self.steps, BATCHES + 1).astype(int).tolist()
+
+        def drift(start: Floats, pay: float) -> Iterator[Floats]:
+            self._start(alpha, places, start)
+            for first, last in zip(edges, edges[1:], strict=False):
+                before = self._words[places]
+                self._play(first, last, pay, self._words, self._nothing, self._sizes)
+                yield (self._words[places] - before) / (alpha * (last - first))
+
+        zero = np.zeros(len(places))
+        idle, paid = (np.array(list(drift(zero, pay))) for pay in (0.0, 1.0))
+        G = np.stack([idle - np.array(list(drift(unit, 0.0))) for unit in np.eye(len(zero))], -1)
+        # A weight of 1 that moves by less than its last digit has not been seen to move.
+        G[np.abs(G) < 1e-15 / alpha / self.steps] = 0
+        others = self._fresh.view(np.float64)[places[shown:]]
+        return of_batches(zip(G, paid, strict=True))._replace(others=others)
+
+    @cached_property
+    def _scaling(self) -> Ints:
+        """The words that are in proportion to the weights when there are no rewards."""
+        u = np.random.default_rng(0).normal(size=len(self.weights))
+        once, twice = (self._after(self._modest, self.weights, k * u, 0.0, SHORT) for k in (1, 2))
+        doubled = [f for f in self._fields if once[f].any() and (twice[f] == 2 * once[f]).all()]
+        return np.union1d(self.weights, np.concatenate([self.weights, *doubled]))
+
+    def log_sizes(self, alpha: float, directions: Floats) -> Floats:
+        """(batch, time): log ‖u‖ along a run with no rewards, within the span of `directions`."""
+        rng, places, words = np.random.default_rng(0), self.weights, self._words
+        scaling, logs = self._scaling, np.full(len(self._sizes), math.inf)
+        self._start(alpha, places, directions @ rng.normal(size=directions.shape[1]))
+        at, level = 0, 0.0
+        while at < self.steps:
+            # Rounding leaks into directions that never move, and would soon be all that is left.
+            words[places] = directions @ (directions.T @ words[places])
+            size = float(np.linalg.norm(words[places]))
+            if not size < math.inf:
+                break
+            if size:
+                words[scaling] /= size
+            else:
+                words[places] = directions[:, 0]
+            level += math.log(size or 1e-16) if at else 0.0
+            first, at = at // STRIDE, self._play(at, self.steps, 0.0, words, places, self._sizes)
+            sizes = np.maximum(self._sizes[first : at // STRIDE], 1e-300)
+            logs[first : at // STRIDE] = level + np.log(sizes) / 2
+        logs = np.nan_to_num(logs, nan=1e30, posinf=1e30)
+        return logs[: len(logs) // BATCHES * BATCHES].reshape(BATCHES, -1)
