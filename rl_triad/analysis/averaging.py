@@ -1,8 +1,8 @@
 """The exact mean of a rule's steps, while its weights are held still.
 
-Memory must be linear: each new value is a sum of old ones and of features, times numbers that depend
-on this transition or the last. Its mean at each node then solves a linear system, and a step, which
-is linear in it too, can be averaged with that mean in its place.
+Memory must be linear: each new value is a sum of old ones and of features, times numbers that
+depend on this transition or the last. Its mean at each node then solves a linear system, and a
+step, which is linear in it too, can be averaged with that mean in its place.
 """
 
 from typing import NamedTuple
@@ -29,7 +29,9 @@ class Moment(NamedTuple):
 
 def mean_update(reading: Reading) -> MeanUpdate:
     averages = _Averages(reading)
-    terms = [(term, averages.moment(term.memory, term.vector, term.probe)) for term in reading.steps()]
+    terms = [
+        (term, averages.moment(term.memory, term.vector, term.probe)) for term in reading.steps()
+    ]
     averages.solve([moment for _, moment in terms])
     systems = (averages.system(terms, part) for part in reading.case.batches(reading.transitions))
     others = np.ravel(reading.initial[1:])

@@ -47,7 +47,7 @@ Terms = dict[Term, Coefficient]
 ONE = Term()
 
 
-class Unreadable(Exception):  # noqa: N818
+class Unreadable(Exception):
     """The rule does something that these polynomials cannot follow."""
 
 
@@ -128,7 +128,9 @@ class Form:
         for first, a in self.terms.items():
             for second, b in other.terms.items():
                 made, c = product(first.vector, second.vector)
-                term = Term(tuple(sorted(first.factors + second.factors + made.factors)), made.vector)
+                term = Term(
+                    tuple(sorted(first.factors + second.factors + made.factors)), made.vector
+                )
                 terms[term] = terms.get(term, 0.0) + a * c * b
         return Form(self.scope, terms)
 

@@ -46,7 +46,9 @@ def mean_square_limit(steps_at: Callable[[float], Steps], slow: Steps) -> float:
         steps = steps_at(alpha)
 
         def rough_inverse(R: Floats) -> Floats:
-            total, scale, _ = linalg.lapack.dtrsyl(triangle, triangle, U.T @ R.sum(0) @ U, tranb="T")
+            total, scale, _ = linalg.lapack.dtrsyl(
+                triangle, triangle, U.T @ R.sum(0) @ U, tranb="T"
+            )
             total = U @ (total + total.T) @ U.T / (2 * scale * alpha)
             return (spreading @ R.reshape(len(R), -1)).reshape(R.shape) + d[:, None, None] * total
 

@@ -27,7 +27,7 @@ class TooLarge(ValueError):
     def __init__(self) -> None:
         super().__init__(
             f"exact moments are for at most {MAX_MOMENTS:,} states × weights², and "
-            f"{MAX_FACTORS:,} transitions × weights; a time limit multiplies the states by its length"
+            f"{MAX_FACTORS:,} transitions × weights; a time limit multiplies the states"
         )
 
 
@@ -86,7 +86,9 @@ class Steps:
         """
         read = _range(self.mean_square)
         kept = self.within(read)
-        return read @ _range(replace(kept, shared=kept.shared.T, left=kept.right, right=kept.left).mean_square)
+        return read @ _range(
+            replace(kept, shared=kept.shared.T, left=kept.right, right=kept.left).mean_square
+        )
 
     def matrices(self) -> Floats:
         """(Hₖ − I)/α for each transition, which only a small problem has room for."""

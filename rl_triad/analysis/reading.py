@@ -64,7 +64,9 @@ def feature_rows(case: Case, transitions: Transitions, features: Symbol) -> Ints
     state, action = (t.state, t.action) if features.kind == "now" else (t.next_state, t.next_action)
     if not case.chain.of_actions:
         return state
-    return state * case.chain.mdp.actions + (action if features.number == TAKEN else features.number)
+    return state * case.chain.mdp.actions + (
+        action if features.number == TAKEN else features.number
+    )
 
 
 def _linear(into: int, term: Term, coefficient: Floats) -> LinearTerm:

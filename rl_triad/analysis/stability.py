@@ -48,9 +48,7 @@ class Stability:
     @cached_property
     def eigenvalues(self) -> Complexes:
         """Of A, by rising real part. They are real numbers if all of them are real."""
-        values = (
-            np.linalg.eigvals(self.A) if len(self.directions.T) < len(self.A) else self._moving
-        )
+        values = np.linalg.eigvals(self.A) if len(self.directions.T) < len(self.A) else self._moving
         values = np.where(np.abs(values) > self._tolerance, values, 0)
         is_real = np.abs(values.imag).max() <= 1e-9 * np.abs(values).max()
         return np.sort(values.real if is_real else values)
@@ -168,7 +166,9 @@ class Stability:
         start = self._start / (np.abs(self._start).max() or 1)
         moves = np.column_stack([self.A @ V, self.A @ start, self.b / (np.abs(self.b).max() or 1)])
         strays = np.abs(moves - V @ (V.T @ moves))
-        return bool(strays[:, :-1].max() <= 1e-6 * np.abs(self.A).max() and strays[:, -1].max() < 1e-5)
+        return bool(
+            strays[:, :-1].max() <= 1e-6 * np.abs(self.A).max() and strays[:, -1].max() < 1e-5
+        )
 
     @cached_property
     def directions(self) -> Floats:

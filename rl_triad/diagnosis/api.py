@@ -74,7 +74,9 @@ def diagnose(
     settings |= {"target": target, "behavior": behavior, "eta": eta, "beta": beta}
     settings |= {"interest": interest, "followon_decay": followon_decay}
     given = {name: value for name, value in settings.items() if value is not None}
-    report = _survey(cases, given, values) if agents is None else _named(cases, agents, given, values)
+    report = (
+        _survey(cases, given, values) if agents is None else _named(cases, agents, given, values)
+    )
     if greedy is not None and not _is_deterministic(report.case):
         raise ValueError("greedy must take one action in each state")
     return report
@@ -108,7 +110,9 @@ def _named(cases: _Cases, agents: object, given: Given, values: str | None) -> D
             raise ValueError(f"values={values!r} is not what {label} learns")
         return LinearRule(setup, cases.of(setup))
 
-    methods = {label: Method(label, partial(linear_rule, label, a)) for label, a in labelled.items()}
+    methods = {
+        label: Method(label, partial(linear_rule, label, a)) for label, a in labelled.items()
+    }
     reasons, having_case = [], []
     for method in methods.values():
         try:
@@ -134,7 +138,7 @@ def _survey(cases: _Cases, given: Given, values: str | None) -> Diagnosis:
     labels = [name for name in SURVEYED if not (case.is_sampled and name in NEEDING_MODEL)]
     chosen = {name: _filled(built_in.parse(name)[0], given) for name in labels}
     if of_actions:  # No ratio multiplies δ, which makes V-trace Retrace.
-        chosen["VTrace"] = chosen["VTrace"].replace(rho_bar=1e300)
+        chosen["VTrace"] = chosen["VTrace"].replace(rho_bar=1e100)
         if _is_deterministic(case):  # Watkins's cut is then tree backup's.
             chosen["QLearning"] = chosen["TreeBackupTD"]
     base.per_state("interest", chosen["ETD"].interest)  # type: ignore[attr-defined]

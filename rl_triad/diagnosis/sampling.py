@@ -85,7 +85,15 @@ def sampled_case(setup: Setup, samples: int, seed: int) -> Case:
     policies = (getattr(p, "samples", p) for p in (setup.target, setup.behavior))
     given = setup.agent.target, setup.agent.behavior
     functions = tuple(policy for policy in given if callable(policy))
-    key = "sample", fingerprint(*policies), functions, setup.features_key, setup.width, samples, seed
+    key = (
+        "sample",
+        fingerprint(*policies),
+        functions,
+        setup.features_key,
+        setup.width,
+        samples,
+        seed,
+    )
     case = setup.problem.remember(key, lambda: _sample(setup, samples, seed))
     return replace(case, gamma=setup.gamma, lam=setup.lam)
 
@@ -93,7 +101,9 @@ def sampled_case(setup: Setup, samples: int, seed: int) -> Case:
 def _sample(setup: Setup, samples: int, seed: int) -> SampledCase:
     sights: list[_Sight] = []
     with isolated(seed, setup.problem.lasting_generators):
-        state, reward, terminated, ended = map(np.array, zip(*_run(setup, samples, seed, sights), strict=True))
+        state, reward, terminated, ended = map(
+            np.array, zip(*_run(setup, samples, seed, sights), strict=True)
+        )
     ended[-1] = True
     chosen = np.array([sight.action for sight in sights])
     node, first = np.arange(samples), np.concatenate([[True], ended[:-1]])
@@ -160,7 +170,9 @@ def _run(
             if ended:
                 source.reset()
                 look(source)
-            reward, terminated, cut = source.step(sights[-1].action + int(problem.action_space.start))
+            reward, terminated, cut = source.step(
+                sights[-1].action + int(problem.action_space.start)
+            )
             look(source)
             ended = bool(terminated or cut)
             yield len(sights) - 2, reward, bool(terminated), ended

@@ -1,5 +1,6 @@
 """`counterexample`: a search of small problems for one on which a rule diverges."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,7 +31,7 @@ PATIENCE = 25
 LONGEST_RUN = 10_000_000
 
 # The numbers that a problem is made of, the roundest first.
-FEATURES = 1.0, 2.0, 0.0, -1.0, 3.0, 0.5, 5.0, 10.0, 0.1, -2.0, 0.2
+FEATURES = 1.0, 2.0, 0.0, 3.0, -1.0, 5.0, 10.0, -2.0, 0.5, 0.1, 0.2
 TARGETS = 1.0, 0.0, 0.5, 0.9, 0.1
 BEHAVIORS = 0.5, 0.1, 0.9, 0.01, 0.99
 GAMMAS = 0.9, 0.99
@@ -71,12 +72,23 @@ class Sketch:
         for gone in range(features * (features > 1)):
             yield replace(self, features=np.delete(self.features, gone, 1))
 
+    def rounder(self) -> Iterator[Self]:
+        for factor in (10, 5, 2, 0.5, 0.2, 0.1, -1):
+            scaled = (factor * self.features).round(9) + 0.0
+            if np.isin(scaled, FEATURES).all() and _oddness(scaled) < _oddness(self.features):
+                yield replace(self, features=scaled)
+        yield from self.neighbours(rounder=True)
+
     def neighbours(self, rounder: bool = False) -> Iterator[Self]:
         for name, options in self.choices().items():
             for place, now in np.ndenumerate(getattr(self, name)):
                 for value in options[: options.index(now)] if rounder else options:
                     if value != now:
                         yield self.changed(name, place, value)
+
+
+def _oddness(features: Floats) -> int:
+    return sum(map(FEATURES.index, features.ravel().tolist()))
 
 
 def _drawn(states: int, features: int, rng: Rng) -> Sketch:
@@ -156,9 +168,9 @@ class Search:
 
     @property
     def failure(self) -> str:
-        limits = ["on-policy"] * self.on_policy + ["tabular"] * self.tabular
+        kind = "on-policy " * self.on_policy + "tabular " * self.tabular
         return (
-            f"No counterexample for {self.agent} among {self.tried:,} {' '.join([*limits, 'problems'])} "
+            f"No counterexample for {self.agent} among {self.tried:,} {kind}problems "
             f"of up to {max(SIZES)[0]} states. That is no proof that it is stable."
         )
 
@@ -201,7 +213,7 @@ class Search:
                 break
             sketch = smaller
         enough = min(0.01, self._growth(sketch) / 2)
-        while rounder := next((s for s in sketch.neighbours(True) if self._growth(s) > enough), None):
+        while rounder := next((s for s in sketch.rounder() if self._growth(s) > enough), None):
             sketch = rounder
         return sketch
 
@@ -225,7 +237,9 @@ class Search:
             state_names=list("ABCD"[:states]), action_names=["left", "right"],
         )  # fmt: skip
         if self.agent.learns_action_values(as_problem(mdp)):
-            return mdp, self.agent.replace(target=tuple(map(tuple, np.asarray(mdp.target).tolist())))
+            return mdp, self.agent.replace(
+                target=tuple(map(tuple, np.asarray(mdp.target).tolist()))
+            )
         return mdp, self.agent
 
     def _method(self, mdp: FiniteMDP, agent: Agent) -> Method:
@@ -279,7 +293,10 @@ def counterexample(
 ) -> Counterexample | None:
     """A small problem with round numbers on which the agent diverges at any step size.
 
-    `on_policy`, `tabular` and `lam` restrict the search. None means only that none of about `tries`
-    problems would do, and is no proof.
+    `on_policy`, `tabular` and `lam` restrict the search. If none of about `tries` problems will do,
+    it says so on standard error and returns None, which is no proof.
     """
-    return Search(agent, on_policy, tabular, lam, tries, seed).run()
+    search = Search(agent, on_policy, tabular, lam, tries, seed)
+    if (found := search.run()) is None:
+        print(for_stdout(search.failure), file=sys.stderr)
+    return found

@@ -24,8 +24,8 @@ _REMEDIES = {
     "off-policy": "following the target",
 }
 _LIMITS = (
-    "Stay under: the limit on α in mean square. Below it the weights' variance stays bounded; above "
-    "it, runs have bursts that may be huge.",
+    "Stay under: the limit on α in mean square. Below it the weights' variance stays bounded; "
+    "above it, runs have bursts that may be huge.",
     "Almost surely: above this α, nearly every run diverges.",
     "In the mean: the limit for expected updates, which have no noise. Real runs need far less.",
 )
@@ -59,7 +59,8 @@ def _sections(report: Diagnosis) -> list[Section]:
     task, linear = report.task, [method for method in report.values() if method.is_linear]
     head = (
         f"{report.problem}: {'action' if task.chain.of_actions else 'state'} values, "
-        f"{counted(task.X.shape[1], 'weight')}, γ = {_setting(task.gamma)}, λ = {_setting(task.lam)}"
+        f"{counted(task.X.shape[1], 'weight')}, "
+        f"γ = {_setting(task.gamma)}, λ = {_setting(task.lam)}"
     )
     head += f", η = {report.eta:g}" if report.is_survey else ""
     head += f"; estimated from {report.case.samples:,} sampled steps" * report.case.is_sampled
@@ -128,8 +129,8 @@ def _of_table(report: Diagnosis, methods: list[Method]) -> list[str]:
         notes.append("Figures with ± are estimates, with one standard error.")
     if any(method.safe_step_size_error for method in shown):
         notes.append(
-            "Where there is no exact limit in mean square, as for a rule with memory, the α to stay "
-            "under is half of that at which trial runs swell tenfold."
+            "Where there is no exact limit in mean square, as for a rule with memory, the α to "
+            "stay under is half of that at which trial runs swell tenfold."
         )
     if len(shown) < len(methods):
         example = "ExpectedSarsa" if report.task.chain.of_actions else "ETD"
@@ -145,7 +146,9 @@ def _of_task(report: Diagnosis) -> list[str]:
         remarks.append(f"The best RMSVE that the features allow is {_error(td.best_error, td)}.")
     if report.error_bound is not None:
         bound = _error(report.error_bound, td)
-        remarks.append(f"On-policy, the Tsitsiklis-Van Roy bound says that TD's is at most {bound}.")
+        remarks.append(
+            f"On-policy, the Tsitsiklis-Van Roy bound says that TD's is at most {bound}."
+        )
     if report.scans:
         ranges = " and ".join(f"from {a:.5g} to {b:.5g}" for a, b in report.stable_lambdas)
         remarks.append(f"TD is stable for λ {ranges}." if ranges else "TD is stable for no λ.")
@@ -186,7 +189,9 @@ def _row(method: Method) -> list[str]:
         ]
     in_mean = _step(method.max_step_size, method.max_step_size_error)
     at_limit = _error(method.error, method)
-    at_limit = f"about {method.error:.2g}" if method.update.batches and at_limit != "-" else at_limit
+    at_limit = (
+        f"about {method.error:.2g}" if method.update.batches and at_limit != "-" else at_limit
+    )
     return [method.name, word, *sampled, in_mean, least, at_limit]
 
 

@@ -4,6 +4,8 @@ from rl_triad.gallery import approximate, beyond, exact, off_policy, showcases, 
 from rl_triad.gallery.entry import Entry, Reproduction, entries_of
 from rl_triad.gallery.reproducing import reproduce
 
-ENTRIES: dict[str, Entry] = entries_of(exact, off_policy, approximate, triad, step_sizes, beyond, showcases)
+ENTRIES: dict[str, Entry] = entries_of(
+    exact, off_policy, approximate, triad, step_sizes, beyond, showcases
+)
 
 __all__ = ["ENTRIES", "Entry", "Reproduction", "reproduce"]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from rl_triad.agents import TD, GradientMonteCarlo, Sarsa, TrueOnlineTD, sweep
-from rl_triad.diagnosis.api import diagnose
 from rl_triad.approximation import Tiles
+from rl_triad.diagnosis.api import diagnose
 from rl_triad.gallery.sheet import BOOK, EXACT, TUTORIAL, Sheet, mean
 from rl_triad.planning import evaluate
 from rl_triad.problems import as_mdp

@@ -18,7 +18,9 @@ def step_size_limits(sheet: Sheet, seeds: int = 100, steps: int = 20_000, eta: f
         "in the mean": method.max_step_size,
     }
     alphas = np.geomspace(0.008, 0.8, 41).round(5)
-    swept = run("Baird", sweep(TDC, eta=eta, alpha=alphas.tolist()), steps=steps, seeds=seeds, points=1)
+    swept = run(
+        "Baird", sweep(TDC, eta=eta, alpha=alphas.tolist()), steps=steps, seeds=seeds, points=1
+    )
     share = np.array([flags.mean() for flags in swept.diverged.values()])
     left, right = sheet.panels("ab", (11, 4.6))
     how = f"TDC; {seeds:,} seeds of {steps:,} steps at each step size"

@@ -83,7 +83,9 @@ def _mean_rule(linear: "LinearRule", parts: Parts) -> Rule:
         )
     G, g, size = update.G, update.g, parts.size
     if update.at_once:  # One step of size 1 toward the solution.
-        solution = Stability(parts.name, linear.case.task, update, parts.initial.ravel()).fixed_point
+        solution = Stability(
+            parts.name, linear.case.task, update, parts.initial.ravel()
+        ).fixed_point
         if solution is None:
             raise ValueError("the expected system has no solution")
         G, g = np.eye(size), solution

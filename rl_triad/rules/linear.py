@@ -84,7 +84,10 @@ class LinearRule:
             setup = Setup(sampled.replace(alpha=1.0) if is_scheduled else sampled, setup.problem)
         parts = PlainParts(setup)
         actor = build(setup, parts=parts).actor
-        policies = {id(parts.behavior_policy): chain.behavior, id(parts.target_policy): chain.target}
+        policies = {
+            id(parts.behavior_policy): chain.behavior,
+            id(parts.target_policy): chain.target,
+        }
         return Subject(actor, self.case, policies, self.on_pairs)
 
     @cached_property

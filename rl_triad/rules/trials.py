@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,17 @@ from rl_triad.analysis.mean_updates import MeanUpdate, of_batches
 from rl_triad.approximation import AgentState
 from rl_triad.approximation.observations import Observation
 from rl_triad.approximation.weights import Weights
-from rl_triad.compiled import Block, Fixed, Flag, Flags, Floats, Ints, constant, kernel, kernels_under
+from rl_triad.compiled import (
+    Block,
+    Fixed,
+    Flag,
+    Flags,
+    Floats,
+    Ints,
+    constant,
+    kernel,
+    kernels_under,
+)
 from rl_triad.rules.actor import Actor
 
 SHORT = 2000
@@ -173,7 +184,7 @@ class Trials:
 
         def drift(start: Floats, pay: float) -> Iterator[Floats]:
             self._start(alpha, places, start)
-            for first, last in zip(edges, edges[1:], strict=False):
+            for first, last in pairwise(edges):
                 before = self._words[places]
                 self._play(first, last, pay, self._words, self._nothing, self._sizes)
                 yield (self._words[places] - before) / (alpha * (last - first))
