@@ -111,11 +111,11 @@ def scalar_limit(factors_at: Callable[[float], Floats], shares: Floats, guess: f
 
     low = high = guess
     while not grows(high):
-        low, high = high, 1.01 * high
+        low, high = high, 1.05 * high
         if high > guess * SPAN:
             return Estimate(np.inf)
     low = 0.0 if low == high else low
-    for _ in range(50):
+    for _ in range(30):
         middle = (low + high) / 2
         low, high = (low, middle) if grows(middle) else (middle, high)
     return Estimate(low)

@@ -17,7 +17,12 @@ from rl_triad.compiled import Floats
 MAX_NODES = 2000
 MAX_BASIS = 40_000_000
 """The most numbers that the iterative solver keeps."""
+MAX_WORK = 10**10
+"""The most that it reads in all. Only large problems that mix slowly need more."""
+MAX_FAILURES = 20
 PRECISION = 1e-6
+
+Operator = Callable[[Floats], Floats]
 
 
 class Unsolved(ValueError):
@@ -38,7 +43,7 @@ def mean_square_limit(steps_at: Callable[[float], Steps], slow: Steps) -> float:
     spreading = (1 + guess * typical) * np.eye(t.nodes) - moves[1:] - np.outer(t.start, moves[0])
     spreading = np.linalg.solve(spreading, np.eye(t.nodes) - d[:, None])
     triangle, U = linalg.schur(-slow.mean)
-    source = np.tile(np.eye(size), (t.nodes, 1, 1))
+    solver = _Solver(np.tile(np.eye(size), (t.nodes, 1, 1)))
 
     @cache
     def margin(alpha: float) -> float:
@@ -52,16 +57,18 @@ def mean_square_limit(steps_at: Callable[[float], Steps], slow: Steps) -> float:
             total = U @ (total + total.T) @ U.T / (2 * scale * alpha)
             return (spreading @ R.reshape(len(R), -1)).reshape(R.shape) + d[:, None, None] * total
 
-        Q, residual = _solve(lambda Q: Q - steps.advance(Q, alpha), rough_inverse, source)
+        Q, residual = solver.solve(lambda Q: Q - steps.advance(Q, alpha), rough_inverse)
         noise = abs(alpha * np.vdot(Q.sum(0), slow.mean_square))
         if residual < 0.5:  # Then Q − TQ is positive, which is all that the test needs.
             return (1 if _is_positive(Q) else -1) / noise
-        if residual < 1e-13 * np.linalg.norm(Q) and noise * abs(margin(low)) > 1 / PRECISION:
-            return 0.0
-        raise Unsolved
+        unsolved.append(alpha)
+        if len(unsolved) > MAX_FAILURES:
+            raise Unsolved
+        return np.nan
 
-    low = high = guess
-    while margin(low) < 0:
+    unsolved: list[float] = []
+    low = high = guess / 2
+    while not margin(low) > 0:
         low, high = low / 2, low
         if low < 1e-12 * guess:
             return 0.0
@@ -73,18 +80,28 @@ def mean_square_limit(steps_at: Callable[[float], Steps], slow: Steps) -> float:
 
 
 def _root(f: Callable[[float], float], low: float, high: float) -> float:
-    """By secants, with a bisection whenever one leaves the bracket or gains too little."""
+    """By secants, with a bisection whenever one leaves the bracket or gains too little.
+
+    `f` is NaN where the solver fails, as it may far past the root, or right at it.
+    """
     last, here, stride = low, high, np.inf
-    while high - low > PRECISION * low and f(here):
+    while high - low > PRECISION * low:
         slope = (f(here) - f(last)) / (here - last)
         guess = here - f(here) / slope if slope else np.nan
-        if low <= guess <= high and abs(guess - here) < PRECISION * low > stride / 1000:
+        is_inside = low <= guess <= high
+        if is_inside and abs(guess - here) < PRECISION * low and stride < 1000 * PRECISION * low:
             return float(guess)
         if not (low < guess < high and abs(guess - here) < stride):
             guess = (low + high) / 2
-        last, here, stride = here, guess, abs(guess - here)
-        low, high = (here, high) if f(here) > 0 else (low, here)
-    return float(here)
+        stride = abs(guess - here)
+        for width in (10 * PRECISION, 1000 * PRECISION) if np.isnan(f(guess)) else ():
+            if f(guess * (1 - width)) > 0 > f(guess * (1 + width)):
+                return float(guess)
+        low, high = (guess, high) if f(guess) > 0 else (low, guess)
+        last, here = (last if np.isnan(f(here)) else here), guess
+    if np.isnan(f(high)):
+        raise Unsolved
+    return float(low)
 
 
 def _is_positive(Q: Floats) -> bool:
@@ -95,33 +112,52 @@ def _is_positive(Q: Floats) -> bool:
     return True
 
 
-def _solve(
-    apply: Callable[[Floats], Floats], rough_inverse: Callable[[Floats], Floats], b: Floats
-) -> tuple[Floats, float]:
-    """Restarted GMRES. Returns the solution, and the size of its residual."""
-    most = min(300, MAX_BASIS // b.size)
-    x, residual, size = np.zeros_like(b), b, float(np.linalg.norm(b))
-    enough = 1e-4 * size
-    basis, H = np.empty((most + 1, b.size)), np.zeros((most + 1, most))
-    for _ in range(8):
-        basis[0], null = residual.ravel() / size, np.ones(most + 1)
+class _Solver:
+    """Restarted GMRES on stacks of symmetric matrices, with one budget for all its solves."""
+
+    def __init__(self, b: Floats) -> None:
+        self.b, self.work = b, 0
+        size = b.shape[-1]
+        rows, columns = np.triu_indices(size)
+        self.upper, self.places = rows * size + columns, np.zeros((size, size), int)
+        self.places[rows, columns] = self.places[columns, rows] = np.arange(len(rows))
+
+    def packed(self, Q: Floats) -> Floats:
+        return Q.reshape(len(Q), -1).take(self.upper, 1).ravel()
+
+    def unpacked(self, v: Floats) -> Floats:
+        return v.reshape(len(self.b), -1).take(self.places, 1)
+
+    def solve(self, apply: Operator, rough_inverse: Operator) -> tuple[Floats, float]:
+        """The solution, and the size of its largest residual matrix."""
+        x, residual = np.zeros_like(self.b), self.b
+        enough, before = 1e-4 * float(np.linalg.norm(self.b)), np.inf
+        while 2 * enough < (size := float(np.linalg.norm(residual))) < before / 2:
+            found = self._cycle(lambda Q: apply(rough_inverse(Q)), self.packed(residual), enough)
+            x = x + rough_inverse(found)
+            residual, before = self.b - apply(x), size
+        return x, float(np.linalg.norm(residual, axis=(1, 2)).max())
+
+    def _cycle(self, apply: Operator, r: Floats, enough: float) -> Floats:
+        most, size = min(500, MAX_BASIS // r.size), np.linalg.norm(r)
+        basis, H = np.empty((most + 1, r.size)), np.zeros((most + 1, most))
+        basis[0], null = r / size, np.ones(most + 1)
         for k in range(most):
-            v, known = apply(rough_inverse(basis[k].reshape(b.shape))).ravel(), basis[: k + 1]
-            H[:, k] = 0
-            for _ in range(2):  # Once is not enough to keep the basis orthogonal.
+            self.work += (k + 50) * r.size
+            if self.work > MAX_WORK:
+                raise Unsolved
+            v, known = self.packed(apply(self.unpacked(basis[k]))), basis[: k + 1]
+            for _ in range(2):  # Again only if rounding may have spoilt the first.
                 overlap = known @ v
                 v -= overlap @ known
                 H[: k + 1, k] += overlap
-            H[k + 1, k] = length = np.linalg.norm(v)
+                H[k + 1, k] = length = np.linalg.norm(v)
+                if length > 0.05 * np.abs(overlap).max():
+                    break
             if length <= 1e-14 * np.abs(H[:, k]).max():
                 break
             basis[k + 1], null[k + 1] = v / length, -null[: k + 1] @ H[: k + 1, k] / length
             if size < enough * np.linalg.norm(null[: k + 2]):
                 break
         y = np.linalg.lstsq(H[: k + 2, : k + 1], size * np.eye(k + 2)[0], rcond=1e-15)[0]
-        x = x + rough_inverse((y @ basis[: k + 1]).reshape(b.shape))
-        residual = b - apply(x)
-        size, before = float(np.linalg.norm(residual)), size
-        if size < 2 * enough or size > before / 2:
-            break
-    return x, size
+        return self.unpacked(y @ basis[: k + 1])

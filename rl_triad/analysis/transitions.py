@@ -13,7 +13,7 @@ from rl_triad.compiled import Flags, Floats, Ints, Rng
 from rl_triad.planning.chains import reaching, selector
 
 RESTART = -1
-NEGLIGIBLE_CUT = 1e-9
+NEGLIGIBLE_CUT = 1e-7
 """A time limit that cuts a smaller share of episodes than this is ignored."""
 
 

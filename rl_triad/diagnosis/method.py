@@ -151,7 +151,9 @@ class Method(Stability):
     @property
     def is_quick(self) -> bool:
         """Whether its limits come at once, with nothing to compile."""
-        return self._known_limit is not None or (self._is_small and self._moving_steps is not None)
+        return self._known_limit is not None or (
+            self._is_small and self.mean_square_step_size is not None
+        )
 
     @property
     def _known_limit(self) -> float | None:
