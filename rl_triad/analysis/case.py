@@ -55,10 +55,15 @@ class Case:
             self._listed[key] = transitions_of(self.chain, *key)
         return self._listed[key]
 
+    @cached_property
+    def is_cut(self) -> bool:
+        """Whether a time limit ends enough episodes to matter."""
+        limit = self.chain.limit
+        return bool(limit and self.transitions().occupancies(limit)[-1].sum() > NEGLIGIBLE_CUT)
+
     def timed(self, transitions: Transitions) -> Transitions | None:
         """The same, with episodes cut at the time limit. None if there would be too many."""
-        limit = self.chain.limit
-        if limit is None or transitions.occupancies(limit)[-1].sum() < NEGLIGIBLE_CUT:
+        if (limit := self.chain.limit) is None or not self.is_cut:
             return transitions
         return transitions.timed(limit) if len(transitions) * limit <= MAX_TIMED else None
 

@@ -37,11 +37,12 @@ def almost_sure_limit(growth: Growth, guess: float, at_once: int) -> Estimate:
 
 
 def calm_limit(growth: Growth, guess: float) -> Estimate:
-    """The step size at which a typical batch has a burst. It is near the mean-square limit."""
+    """The step size at which the first burst appears, in any batch."""
 
     def excess(alphas: Floats) -> Floats:
         logs = growth(alphas)
         bursts = (logs - np.minimum.accumulate(logs, -1)).max(-1)
+        bursts += bursts.max(-1, keepdims=True) - bursts.mean(-1, keepdims=True)
         return bursts - np.log(BURST) + 1e30 * (logs[..., -1] >= 1e30)
 
     return _crossing(excess, guess, 1)

@@ -40,8 +40,8 @@ def mean_square_limit(steps_at: Callable[[float], Steps], slow: Steps) -> float:
     guess = 2 * size * typical / float(np.trace(slow.mean_square))
     # The solver's rough inverse: moments spread among nodes as the chain does, and their sum
     # decays as the mean update says.
-    spreading = (1 + guess * typical) * np.eye(t.nodes) - moves[1:] - np.outer(t.start, moves[0])
-    spreading = np.linalg.solve(spreading, np.eye(t.nodes) - d[:, None])
+    leaking = (1 + guess * typical) * np.eye(t.nodes) - moves[1:] - np.outer(t.start, moves[0])
+    spreading = np.linalg.solve(leaking, np.eye(t.nodes) - d[:, None])
     triangle, U = linalg.schur(-slow.mean)
     solver = _Solver(np.tile(np.eye(size), (t.nodes, 1, 1)))
 

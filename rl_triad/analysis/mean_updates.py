@@ -27,7 +27,7 @@ class MeanUpdate(NamedTuple):
     batches: tuple[sparse.csr_array, ...] = ()
     """If G is an estimate, those from each part of the samples."""
     ignores_time_limit: bool = False
-    """Its traces were summed as if no episode were cut."""
+    """Its traces or returns were summed as if no episode were cut."""
 
 
 class Endless(ValueError):
@@ -49,7 +49,7 @@ def drifting(task: Task) -> MeanUpdate:
 
 
 def td(task: Task) -> MeanUpdate:
-    return MeanUpdate(*task.td)
+    return MeanUpdate(*task.td, ignores_time_limit=bool(task.lam.any()))
 
 
 def bellman_error_descent(task: Task) -> MeanUpdate:
@@ -58,4 +58,4 @@ def bellman_error_descent(task: Task) -> MeanUpdate:
 
 
 def value_error_descent(task: Task) -> MeanUpdate:
-    return MeanUpdate(task.C, task.weighted(task.chain.d, task.values))
+    return MeanUpdate(task.C, task.weighted(task.chain.d, task.values), ignores_time_limit=True)

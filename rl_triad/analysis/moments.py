@@ -128,8 +128,9 @@ class Steps:
         Z *= alpha
         for node, rows in enumerate(arriving):
             half[node] += np.dot(left[rows].T, Z[rows])
-        starts = np.flatnonzero(t.start) if t.ended.any() else []
-        half[1:][starts] += t.start[starts, None, None] * half[0]
+        if t.ended.any():
+            starts = np.flatnonzero(t.start)
+            half[1 + starts] += t.start[starts, None, None] * half[0]
         return half[1:] + half[1:].mT
 
     @cached_property

@@ -12,6 +12,8 @@ from rl_triad.compiled import Flags, Floats
 
 NEGLIGIBLE = 1e-13
 """An eigenvalue this small beside the size of the matrices is taken to be 0."""
+UNMEASURED = 1e-7
+"""The same for an estimate, which is made of differences of rounded weights."""
 SURE = 3.5
 """An estimated eigenvalue has a known sign once it is this many standard errors from 0."""
 
@@ -209,7 +211,8 @@ class Stability:
 
     @cached_property
     def _tolerance(self) -> float:
-        return NEGLIGIBLE * max(np.abs(self.A).sum(1).max(), self.task.basis[0].max())
+        share = UNMEASURED if self.update.batches else NEGLIGIBLE
+        return share * max(np.abs(self.A).sum(1).max(), self.task.basis[0].max())
 
     def __repr__(self) -> str:
         return f"<{self.name}: {'stable' if self.stable else 'unstable'} in expectation>"

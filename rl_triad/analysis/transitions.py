@@ -141,7 +141,7 @@ def transitions_of(chain: Chain, by_pair: bool, from_start: bool) -> Transitions
         shares, start = ((column[:, None] * behavior).ravel() for column in (shares, start))
     else:
         chance, next_action = chance[outcome], np.zeros(len(outcome), int)
-        place, next_place = state[outcome], mdp.next_state[outcome]
+        place, next_place = state[outcome], mdp.next_state[outcome].astype(int)
 
     terminated, starting = mdp.terminated[outcome], start * chain.episode_rate
     is_returned_to = np.bincount(next_place[~terminated], minlength=len(start)) > 0

@@ -145,7 +145,7 @@ def _survey(cases: _Cases, given: Given, values: str | None) -> Diagnosis:
 
     def linear_rule(agent: Agent) -> LinearRule:
         if of_actions:  # Only the form of its rule is read, so any features will do.
-            features = None if case.is_sampled else Aggregation(1)
+            features = None if case.is_sampled else Aggregation(groups=1)
             agent = agent.replace(features=features, initial=0)
         return LinearRule(Setup(agent, problem), case)
 

@@ -168,8 +168,7 @@ class Method(Stability):
         states, size = len(self.task.chain.d), len(self.b)
         if states * size**2 > QUICK or self.rule.on_pairs:
             return False
-        every = self.rule.transitions
-        return self.rule.case.timed(every) is every and len(every) * size**2 <= 100 * QUICK
+        return not self.rule.case.is_cut and len(self.rule.transitions) * size**2 <= 100 * QUICK
 
     @cached_property
     def _moving_steps(self) -> Callable[[float], Steps] | None:

@@ -145,7 +145,8 @@ def _run(
     """Each step's place among the `sights`, its reward, and whether it terminated or ended."""
     problem, spaces = setup.problem, setup.problem.observations
     actor = build(Setup(setup.agent.replace(expected=False), problem), seed).actor
-    coder, target, behavior = map(interpreted, (actor.coder, actor.target, actor.behavior))
+    coder = interpreted(actor.coder)
+    target, behavior = map(interpreted, (actor.target, actor.behavior))
     anything = np.ones(setup.actions, bool)
 
     def look(source: GymSource) -> None:
@@ -160,8 +161,8 @@ def _run(
         ]
         if samples * sum(map(len, entries)) > MAX_ENTRIES:
             raise ValueError(f"samples × active features must be at most {MAX_ENTRIES:,}")
-        chances = (list(policy.probabilities(s)) for policy in (target, behavior))
-        sights.append(_Sight(seen, allowed, *chances, behavior.choose(s, actor.rng), entries))  # type: ignore[call-arg]
+        pi, b = (list(policy.probabilities(s)) for policy in (target, behavior))
+        sights.append(_Sight(seen, allowed, pi, b, behavior.choose(s, actor.rng), entries))
 
     env = problem.seeded_env(np.random.SeedSequence(seed, spawn_key=(OTHERS, 1)))
     with closing(env):

@@ -130,13 +130,13 @@ def _of_table(report: Diagnosis, methods: list[Method]) -> list[str]:
     if any(method.safe_step_size_error for method in shown):
         notes.append(
             "Where there is no exact limit in mean square, as for a rule with memory, the α to "
-            "stay under is half of that at which trial runs swell tenfold."
+            "stay under is half of that at which a trial run first swells tenfold."
         )
     if len(shown) < len(methods):
         example = "ExpectedSarsa" if report.task.chain.of_actions else "ETD"
         notes.append(f"For the limits marked ?, name an agent, as in -a {example} or agents=.")
     if any(method.update.ignores_time_limit for method in methods):
-        notes.append("Where marked ~, traces were summed as if the time limit cut no episode.")
+        notes.append("Where marked ~, sums were taken as if the time limit cut no episode.")
     return notes
 
 

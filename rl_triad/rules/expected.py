@@ -54,7 +54,8 @@ def _forgets(setup: Setup, rule: Rule) -> bool:
     arrays = (value for value in vars(rule).values() if isinstance(value, np.ndarray))
     if rule.needs_next_action or any(array.flags.writeable for array in arrays):
         return False
-    if any(isinstance(part, Experience) for part in kernels_under(rule)):
+    parts = *vars(rule).values(), *kernels_under(rule)
+    if any(isinstance(part, Experience | np.random.Generator) for part in parts):
         return False
     cls: type = type(rule)
     vectors = (name for name, value in vars(rule).items() if isinstance(value, Vector))
@@ -62,7 +63,7 @@ def _forgets(setup: Setup, rule: Rule) -> bool:
         decays_by_lambda(cls, name) for name in vectors
     ):
         return True
-    plain = setup.agent.replace(features=Aggregation(1), initial=0, optimizer=None)
+    plain = setup.agent.replace(features=Aggregation(groups=1), initial=0, optimizer=None)
     simple = Setup(plain, setup.problem)
     return LinearRule(simple, case_of(simple, NAME)).is_memoryless
 

@@ -116,12 +116,11 @@ class LinearRule:
             return closed
         try:
             reading, is_cut = self.read(self.transitions), False
-            if not reading.is_memoryless:
+            if self.case.is_cut and not reading.is_memoryless:
                 timed = self.case.timed(self.transitions)
-                is_cut = timed is None or (
-                    timed is not self.transitions and timed.nodes * reading.size > MAX_TRACED / 10
-                )
-                if timed is not None and timed is not self.transitions and not is_cut:
+                if timed is None or timed.nodes * reading.size > MAX_TRACED / 10:
+                    is_cut = True
+                else:
                     reading = self.read(timed)
             update = averaging.mean_update(reading)
         except Unreadable:
@@ -142,10 +141,9 @@ class LinearRule:
             update = agent.mean_update(case.task)
         except ValueError as error:
             raise Endless(str(error)) from None
-        if update is None or not case.task.lam.any():
+        if update is None or not update.ignores_time_limit:
             return update
-        every = case.transitions(case.chain.of_actions)
-        return update._replace(ignores_time_limit=case.timed(every) is not every)
+        return update._replace(ignores_time_limit=case.is_cut)
 
     @cached_property
     def update(self) -> MeanUpdate:

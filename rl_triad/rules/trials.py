@@ -114,9 +114,13 @@ class Trials:
             actor,
             seen,
             constant(allowed, bool),
-            *(constant(c, np.int64) for c in (t.state, t.action, t.next_state, t.next_action)),
+            constant(t.state, np.int64),
+            constant(t.action, np.int64),
+            constant(t.next_state, np.int64),
+            constant(t.next_action, np.int64),
             constant(t.reward),
-            *(constant(column, bool) for column in (t.terminated, path.ended)),
+            constant(t.terminated, bool),
+            constant(path.ended, bool),
         )
         self.steps, self._actor, self._modest = len(t), actor, modest_alpha
         self._block = block = Block(replay)
@@ -150,28 +154,29 @@ class Trials:
     @cached_property
     def weights(self) -> Ints:
         """The words that hold weights, once the rule has been seen to be linear in them."""
-        rng, fields = np.random.default_rng(0), self._fields
-        everything, fresh = np.concatenate(fields), self._fresh.view(np.float64)
-        given = fresh.copy()
-        given[everything] += rng.uniform(0.01, 0.02, len(everything))
-        still, moved = (
-            self._after(alpha, everything, given[everything], 1.0, self.steps)
-            for alpha in (0.0, self._modest)
-        )
-        stays = [np.array_equal(still[field], given[field]) for field in fields]
-        if not stays[0]:
+        rng, (shown, *others) = np.random.default_rng(0), self._fields
+        u, fresh = rng.normal(size=len(shown)), self._fresh.view(np.float64)
+        is_prompt = (self._after(self._modest, shown, u, 1.0, SHORT)[shown] != u).any()
+        steps = SHORT if is_prompt else self.steps
+        still, moved = (self._after(alpha, shown, u, 1.0, steps) for alpha in (0.0, self._modest))
+        if not np.array_equal(still[shown], u):
             raise NotLinear("its weights move even at α = 0, so it has no step size to study")
-        others = (field for field, stay in zip(fields[1:], stays[1:], strict=True) if stay)
-        places = np.concatenate(
-            [fields[0], *(field for field in others if (moved[field] != given[field]).any())]
+
+        def is_kept(field: Ints) -> bool:
+            given = 1 + fresh[field]
+            return np.array_equal(self._after(0.0, field, given, 1.0, steps)[field], given)
+
+        moving = (
+            f for f in others if (still[f] == fresh[f]).all() and (moved[f] != still[f]).any()
         )
+        places = np.concatenate([shown, *filter(is_kept, moving)])
         for size in (1e-6, 1.0, 1e9):  # Clipping shows only at some sizes.
             first, second = size * rng.normal(size=(2, len(places)))
             ends = [
-                self._after(self._modest, places, u, pay, SHORT)[places]
+                self._after(self._modest, places, u, pay, steps)[places]
                 for u, pay in ((first, size), (second, 0.0), (-second, 0.0), (first - second, size))
             ]
-            ends.append(self._after(self._modest, places, 0 * first, 0.0, SHORT)[places])
+            ends.append(self._after(self._modest, places, 0 * first, 0.0, steps)[places])
             gaps = ends[0] - ends[1] - ends[3] + ends[4], ends[1] + ends[2] - 2 * ends[4]
             if not np.abs(gaps).max() <= 1e-8 * max(np.abs(ends).max(), size):
                 raise NotLinear("its update is not linear in its weights")
@@ -179,7 +184,7 @@ class Trials:
 
     def mean_update(self, shown: int) -> MeanUpdate:
         """An estimate, from steps so small that the weights hardly move."""
-        places, alpha = self.weights, 1e-5 * self._modest / self.steps
+        places, alpha = self.weights, 0.03 * self._modest / self.steps
         edges = np.linspace(0, self.steps, BATCHES + 1).astype(int).tolist()
 
         def drift(start: Floats, pay: float) -> Iterator[Floats]:
@@ -192,8 +197,8 @@ class Trials:
         zero = np.zeros(len(places))
         idle, paid = (np.array(list(drift(zero, pay))) for pay in (0.0, 1.0))
         G = np.stack([idle - np.array(list(drift(unit, 0.0))) for unit in np.eye(len(zero))], -1)
-        # A weight of 1 that moves by less than its last digit has not been seen to move.
-        G[np.abs(G) < 1e-15 / alpha / self.steps] = 0
+        if not G.any():
+            raise NotLinear(f"its weights did not move in {self.steps:,} steps; give more samples")
         others = self._fresh.view(np.float64)[places[shown:]]
         return of_batches(zip(G, paid, strict=True))._replace(others=others)
 

@@ -44,10 +44,10 @@ class GradientMonteCarlo(PredictionAgent):
     def rule(self, parts: Parts) -> Rule:
         return returns_rule(parts, parts.target_policy, self.cutoff)
 
-    def mean_update(self, task: "Task") -> "MeanUpdate":
+    def mean_update(self, task: "Task") -> "MeanUpdate | None":
         from rl_triad.analysis import mean_updates
 
-        return mean_updates.value_error_descent(task)
+        return None if self.cutoff else mean_updates.value_error_descent(task)
 
 
 def returns_rule(
