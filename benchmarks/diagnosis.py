@@ -119,7 +119,9 @@ def traces(problems=50):
             method = rt.diagnose(mdp, {"": agent})[""]
             counts["stable"] += method.stable
             if method.stable:
-                check_limits(mdp, agent, method, 1, counts, f"{agent} on problem {seed}")
+                warned = " (infinite variance)" * method.rule.has_infinite_variance
+                counts["infinite variance"] += bool(warned)
+                check_limits(mdp, agent, method, 1, counts, f"{agent} on problem {seed}{warned}")
         print(f"{agent}, of {problems}: {dict(counts)}", flush=True)
 
 

@@ -5,6 +5,7 @@ depend on this transition or the last. Its mean at each node then solves a linea
 step, which is linear in it too, can be averaged with that mean in its place.
 """
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import sparse
 from rl_triad.analysis.case import MAX_TRACED
 from rl_triad.analysis.forms import Symbol, Unreadable
 from rl_triad.analysis.mean_updates import Endless, MeanUpdate, of_batches
-from rl_triad.analysis.reading import LinearTerm, Reading
+from rl_triad.analysis.reading import Reading
 from rl_triad.analysis.task import dense
 from rl_triad.approximation.features import Matrix
 from rl_triad.compiled import Floats, Ints
@@ -27,21 +28,41 @@ class Moment(NamedTuple):
     lags: tuple[Symbol, ...]
 
 
+Feed = tuple[Floats, Moment, Symbol | None]
+"""Of a moment: the weight of each transition, another moment, and perhaps features."""
+
+
 def mean_update(reading: Reading) -> MeanUpdate:
     averages = _Averages(reading)
-    terms = [
-        (term, averages.moment(term.memory, term.vector, term.probe)) for term in reading.steps()
-    ]
-    averages.solve([moment for _, moment in terms])
-    systems = (averages.system(terms, part) for part in reading.case.batches(reading.transitions))
+    averages.solve()
+    systems = map(averages.system, reading.case.batches(reading.transitions))
     others = np.ravel(reading.initial[1:])
     return of_batches(systems)._replace(others=others, rates=tuple(reading.rates))
+
+
+def has_finite_variance(reading: Reading) -> bool:
+    """Whether the rule's memory has: the mean square of its decays must be below 1."""
+    averages, chance = _Averages(reading), reading.transitions.chance
+    try:
+        for group in averages.groups():
+            links = averages.links(group, lambda weights: weights**2 / chance)
+            _settled(links, np.ones(links.shape[0]))
+    except Endless:
+        return False
+    return True
 
 
 class _Averages:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.t = reading, reading.transitions
         self.means: dict[Moment, Floats] = {Moment(None, ()): self.t.node_shares}
+        self.terms = [(t, self.moment(t.memory, t.vector, t.probe)) for t in reading.steps()]
+        self.feeds: dict[Moment, list[Feed]] = {}
+        needed = [moment for _, moment in self.terms]
+        for moment in needed:
+            if moment not in self.means and moment not in self.feeds:
+                self.feeds[moment] = self.sources(moment)
+                needed += [source for _, source, _ in self.feeds[moment]]
 
     def moment(self, factors: tuple[Symbol, ...], *vectors: Symbol | None) -> Moment:
         lags = tuple(factor for factor in factors if factor in self.reading.lagged)
@@ -51,8 +72,7 @@ class _Averages:
             raise Unreadable
         return Moment(carried[0] if carried else None, lags)
 
-    def sources(self, moment: Moment) -> list[tuple[Floats, Moment, Symbol | None]]:
-        """What feeds it: the weight of each transition, another moment, and perhaps features."""
+    def sources(self, moment: Moment) -> list[Feed]:
         weights = self.t.chance * ~self.t.ended
         for lag in moment.lags:
             weights = weights * self.reading.lagged[lag]
@@ -73,44 +93,51 @@ class _Averages:
         if (moment.carried or moment.lags) and coefficient[self.t.first].any():
             raise Unreadable
 
-    def solve(self, wanted: list[Moment]) -> None:
-        needed = [moment for moment in dict.fromkeys(wanted) if moment not in self.means]
-        feeds = {}
-        for moment in needed:
-            feeds[moment] = self.sources(moment)
-            sources = dict.fromkeys(source for _, source, _ in feeds[moment])
-            needed += [s for s in sources if s not in needed and s not in self.means]
-        for is_trace in (False, True):  # Numbers may feed traces, but not the other way round.
-            group = [m for m in needed if _is_trace(m) == is_trace]
-            if not group:
-                continue
-            t, X, width = self.t, self.reading.case.features, self.reading.size if is_trace else 1
+    def groups(self) -> Iterator[list[Moment]]:
+        """Numbers may feed traces, but not the other way round, so they come first."""
+        for is_trace in (False, True):
+            if group := [moment for moment in self.feeds if _is_trace(moment) == is_trace]:
+                yield group
+
+    def links(
+        self, group: list[Moment], weigh: Callable[[Floats], Floats] = np.asarray
+    ) -> sparse.csr_array:
+        """How much of each of these moments, at each node, is passed on to each."""
+        nothing = sparse.csr_array((self.t.nodes, self.t.nodes))
+        blocks = [[nothing] * len(group) for _ in group]
+        for row, moment in zip(blocks, group, strict=True):
+            for weights, source, _ in self.feeds[moment]:
+                if source in group:
+                    k = group.index(source)
+                    row[k] = row[k] + self.t.arrivals(weigh(weights))[1:]
+        return sparse.block_array(blocks, format="csr") if group[1:] else blocks[0][0]
+
+    def solve(self) -> None:
+        t, X = self.t, self.reading.case.features
+        for group in self.groups():
+            width = self.reading.size if (is_trace := _is_trace(group[0])) else 1
             if t.nodes * width > 2 * MAX_TRACED:
                 raise ValueError(f"with a trace, states × weights must be at most {MAX_TRACED:,}")
-            nothing = sparse.csr_array((t.nodes, t.nodes))
-            blocks = [[nothing] * len(group) for _ in group]
             given = np.zeros((len(group), t.nodes, width))
-            for k, moment in enumerate(group):
-                for weights, source, features in feeds[moment]:
+            for total, moment in zip(given, group, strict=True):
+                for weights, source, features in self.feeds[moment]:
                     if source in group:
-                        j = group.index(source)
-                        blocks[k][j] = blocks[k][j] + t.arrivals(weights)[1:]
-                    elif features is None:
-                        given[k, :, 0] += t.arrivals(weights)[1:] @ self.means[source]
+                        continue
+                    flow = weights * self.means[source][t.node]
+                    if features is None:
+                        total[:, 0] += np.bincount(t.next_node + 1, flow, t.nodes + 1)[1:]
                     else:
                         places = t.next_node + 1, self.reading.rows(features)
-                        flow = weights * self.means[source][t.node]
                         into = sparse.csr_array((flow, places), (t.nodes + 1, X.shape[0]))
-                        given[k] += dense(into @ X)[1:]
-            links = sparse.block_array(blocks, format="csr") if group[1:] else blocks[0][0]
-            solved = _settled(links, given.reshape(-1, width)).reshape(given.shape)
+                        total += dense(into @ X)[1:]
+            solved = _settled(self.links(group), given.reshape(-1, width)).reshape(given.shape)
             self.means |= zip(group, solved if is_trace else solved[..., 0], strict=True)
 
-    def system(self, terms: list[tuple[LinearTerm, Moment]], part: Floats) -> tuple[Floats, Floats]:
+    def system(self, part: Floats) -> tuple[Floats, Floats]:
         t, n = self.t, self.reading.size
         g = np.zeros((len(self.reading.initial), n))
         G = np.zeros((len(g), n, len(g), n))
-        for term, moment in terms:
+        for term, moment in self.terms:
             self.check_forgotten(moment, term.coefficient)
             weights = part * t.chance * term.coefficient
             if not _is_trace(moment):

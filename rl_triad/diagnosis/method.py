@@ -126,7 +126,10 @@ class Method(Stability):
 
     @cached_property
     def verdict(self) -> str | None:
-        """What runs do at `alpha`: "safe", "bursts", "borderline" or "diverges"."""
+        """What runs do at `alpha`: "safe", "bursts", "borderline" or "diverges".
+
+        It is "rare bursts" where trial runs look safe, but the rule's memory has infinite variance.
+        """
         if (alpha := self.alpha) is None:
             return None
         first = last = alpha
@@ -141,7 +144,7 @@ class Method(Stability):
             return "safe" if largest < limit else "bursts" if last < limit else "diverges"
         assert self._safe is not None
         if largest < self._safe.value:
-            return "safe"
+            return "rare bursts" if self.rule.has_infinite_variance else "safe"
         assert self._almost_sure is not None
         limit, error = self._almost_sure
         if abs(last - limit) < 3 * error:

@@ -1,17 +1,15 @@
 """`counterexample`: a search of small problems for one on which a rule diverges."""
 
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Self
 
 import numpy as np
 
-from rl_triad.compiled import Floats, Ints, Rng
 from rl_triad.diagnosis.method import Method
 from rl_triad.diagnosis.prediction import one_agent
+from rl_triad.diagnosis.sketches import END, Sketch, random_sketch
 from rl_triad.learning.agent import Agent
 from rl_triad.mdp import FiniteMDP, Outcomes
 from rl_triad.problems import as_problem
@@ -30,72 +28,7 @@ PATIENCE = 25
 """After this many changes that get no nearer, the search starts afresh."""
 LONGEST_RUN = 10_000_000
 
-# The numbers that a problem is made of, the roundest first.
-FEATURES = 1.0, 2.0, 0.0, 3.0, -1.0, 5.0, 10.0, -2.0, 0.5, 0.1, 0.2
-TARGETS = 1.0, 0.0, 0.5, 0.9, 0.1
-BEHAVIORS = 0.5, 0.1, 0.9, 0.01, 0.99
-GAMMAS = 0.9, 0.99
-END = -1
-
 _OF_PROBLEM = ("features", "target", "behavior", "initial")
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """A problem with two actions, certain outcomes and no rewards, which starts in state 0."""
-
-    after: Ints
-    """(state, action): the next state, or `END`."""
-    features: Floats
-    target: Floats
-    """By state, the chance of the second action."""
-    behavior: Floats
-    gamma: Floats
-
-    def changed(self, name: str, place: tuple[int, ...], value: float) -> Self:
-        values = getattr(self, name).copy()
-        values[place] = value
-        return replace(self, **{name: values})
-
-    def choices(self) -> dict[str, tuple[float, ...]]:
-        after = (*range(len(self.after)), END)
-        by_state = {"features": FEATURES, "target": TARGETS, "behavior": BEHAVIORS}
-        return {"after": after, "gamma": GAMMAS} | by_state
-
-    def smaller(self) -> Iterator[Self]:
-        states, features = self.features.shape
-        for gone, heir in product(range(states), range(states - 1)):
-            kept = np.arange(states) != gone
-            after = np.where(self.after == gone, heir, self.after - (self.after > gone))[kept]
-            rows = (getattr(self, name)[kept] for name in ("features", "target", "behavior"))
-            yield type(self)(after, *rows, self.gamma)  # type: ignore[call-arg]
-        for gone in range(features * (features > 1)):
-            yield replace(self, features=np.delete(self.features, gone, 1))
-
-    def rounder(self) -> Iterator[Self]:
-        for factor in (10, 5, 2, 0.5, 0.2, 0.1, -1):
-            scaled = (factor * self.features).round(9) + 0.0
-            if np.isin(scaled, FEATURES).all() and _oddness(scaled) < _oddness(self.features):
-                yield replace(self, features=scaled)
-        yield from self.neighbours(rounder=True)
-
-    def neighbours(self, rounder: bool = False) -> Iterator[Self]:
-        for name, options in self.choices().items():
-            for place, now in np.ndenumerate(getattr(self, name)):
-                for value in options[: options.index(now)] if rounder else options:
-                    if value != now:
-                        yield self.changed(name, place, value)
-
-
-def _oddness(features: Floats) -> int:
-    return sum(map(FEATURES.index, features.ravel().tolist()))
-
-
-def _drawn(states: int, features: int, rng: Rng) -> Sketch:
-    after = rng.integers(states, size=(states, 2))
-    after[np.arange(states - 1), 1] = np.arange(1, states)  # So that every state is reached.
-    policies = rng.choice(TARGETS[:2], states), rng.choice(BEHAVIORS[:3], states)
-    return Sketch(after, rng.choice(FEATURES, (states, features)), *policies, np.array([0.99]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -186,13 +119,13 @@ class Search:
             if self.tried >= until:
                 break
             if best is None or stalled > PATIENCE:
-                sketch, best, stalled = _drawn(states, features, rng), None, 0
+                sketch, best, stalled = random_sketch(states, features, rng), None, 0
             else:
                 sketch = best
                 for _ in range(rng.integers(1, 4)):
-                    name, options = [*sketch.choices().items()][rng.choice([0, 2, 2, 3, 4])]
+                    name = str(rng.choice(["after", "features", "features", "target", "behavior"]))
                     place = tuple(rng.integers(getattr(sketch, name).shape))
-                    sketch = sketch.changed(name, place, rng.choice(options))
+                    sketch = sketch.changed(name, place, rng.choice(sketch.choices()[name]))
             if self._growth(sketch) > 0:
                 return sketch
             stalled += 1

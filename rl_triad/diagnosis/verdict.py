@@ -31,6 +31,8 @@ _LIMITS = (
 )
 _OUTCOMES = {
     "safe": "is safe",
+    "rare bursts": "looks safe in trial runs, but its traces have infinite variance, so a rare run "
+    "may blow up at any α",
     "bursts": "is not safe: runs may have huge bursts, and some may diverge",
     "borderline": "is not safe: it is at the edge past which nearly every run diverges",
     "diverges": "is too large: nearly every run diverges",

@@ -30,7 +30,7 @@ def check_linear(setup: Setup) -> None:
     """Refuse what is plainly not linear, or too large, whatever the rule."""
     if not setup.features.is_linear:
         name = type(setup.features).__name__
-        raise NotLinear(f"this is for linear features, and {name} is not")
+        raise NotLinear(f"linear features are needed, and those of {name} are not")
     if setup.behavior is None or setup.defaults.has_own_policy:
         raise NotLinear(
             "it acts on its own values, so its update is not linear in them; give it a behavior"
@@ -43,7 +43,7 @@ def check_linear(setup: Setup) -> None:
 def check_weights(size: int) -> None:
     if size > MAX_WEIGHTS:
         raise ValueError(
-            f"this is for at most {MAX_WEIGHTS:,} weights, not {size:,}; give fewer features. "
+            f"a mean update is for at most {MAX_WEIGHTS:,} weights, not {size:,}; give fewer. "
             "With a table, TD is stable in expectation"
         )
 
@@ -106,6 +106,16 @@ class LinearRule:
         """Whether each step is a known linear function of its transition alone."""
         try:
             return self.setup.is_sgd and self.read(self.transitions, 0.7).is_memoryless
+        except Unreadable:
+            return False
+
+    @cached_property
+    def has_infinite_variance(self) -> bool:
+        """Whether its memory is known to have."""
+        if self.case.is_sampled or self.case.is_cut:
+            return False
+        try:
+            return not averaging.has_finite_variance(self.read(self.transitions))
         except Unreadable:
             return False
 

@@ -226,3 +226,53 @@ def test_expected_updates_refuse_memory_that_they_cannot_follow():
 
 def test_labels_name_expected_after_the_trace():
     assert str(agents.TDC(expected=True, eta=2, lam=1)) == "TDC(lam=1, expected=True, eta=2)"
+
+
+class Chained(PredictionAgent):
+    """Three vectors of weights, each of which tracks the one before."""
+
+    keeps_array: bool = False
+
+    def rule(self, parts):
+        if self.keeps_array:
+            return ArrayRule(parts.weights(), np.zeros(2))
+        return ChainedRule(parts.weights(), parts.second_weights(), parts.weights())
+
+
+@rt.kernel
+class ChainedRule(Rule):
+    w: Any
+    h: Any
+    k: Any
+
+    def learn(self, t):
+        x, w, h, k = self.w.gradient(t.now), self.w, self.h, self.k
+        now = w.value(t.now), h.value(t.now), k.value(t.now)
+        w.step(t.alpha, (now[1] - now[0]) * x)
+        h.step(2 * t.alpha, (now[2] - now[1]) * x)
+        k.step(t.alpha, (t.reward - now[2]) * x)
+
+
+@rt.kernel
+class ArrayRule(Rule):
+    w: Any
+    own: Any
+
+    def learn(self, t):
+        own = self.own
+        self.w.step(t.alpha, (own[0] - self.w.value(t.now)) * self.w.gradient(t.now))
+        own[0] += 2 * t.alpha * (own[1] - own[0])
+        own[1] += t.alpha * (t.reward - own[1])
+
+
+def test_weights_are_found_wherever_a_rule_keeps_them():
+    mdp = rt.FiniteMDP.from_arrays(np.ones((1, 1, 1)), [[5.0]])
+    A, b = np.array([[1, -1, 0], [0, 2, -2], [0, 0, 1]]), np.array([0, 0, 5])
+    for method in rt.diagnose(mdp, [Chained(), Chained(keeps_array=True)]).values():
+        np.testing.assert_allclose(method.A, A, atol=1e-3)
+        assert method.fixed_point == pytest.approx([5], abs=1e-2)
+    u = np.array([3.0, 0, 3])
+    for _ in range(10):
+        u += 0.1 * (b - A @ u)
+    learner = Chained(alpha=0.1, initial=3, expected=True).start(mdp)
+    assert learner.learn(steps=10).weights == pytest.approx(u[:1])

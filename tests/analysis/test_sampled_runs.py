@@ -150,3 +150,9 @@ def test_a_problem_with_no_model_is_estimated(lam):
         assert method.A_error.max() < 0.2
     assert (report["TD"].stable, report["GTD2"].stable) == (False, True)
     assert "estimated from 5,000" in report.verdict
+
+
+def test_no_step_size_is_called_safe_where_a_trace_has_infinite_variance():
+    """On Baird, the trace's second moment grows by 7(γλ)² a step, which is 1 at λ = 0.3818."""
+    report = rt.diagnose("Baird", [TDC(alpha=1e-6, lam=lam) for lam in (0.37, 0.39)], samples=5000)
+    assert [method.verdict for method in report.values()] == ["safe", "rare bursts"]
