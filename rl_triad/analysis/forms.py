@@ -71,8 +71,18 @@ class Scope(Protocol):
 class Form:
     __array_ufunc__ = None
 
-    def __init__(self, scope: Scope, terms: Terms) -> None:
+    is_kept = False
+    """Whether it stands for a vector of the rule's own, whose terms change as that does."""
+
+    def __init__(self, scope: Scope, terms: Terms, made_of: tuple[Form, ...] = ()) -> None:
         self.scope = scope
+        # A real sum of vectors is never written out, so it follows later changes to a trace in it.
+        # A form does not, and so must not be used after one.
+        views = [view for form in made_of for view in form.views]
+        if any(kept.terms is not then for kept, then in views):
+            raise Unreadable
+        views += [(form, form.terms) for form in made_of if form.is_kept]
+        self.views: list[tuple[Form, Terms]] = views if any(t.vector for t in terms) else []
         self.terms = {term: c for term, c in terms.items() if np.count_nonzero(c)}
 
     @property
@@ -95,10 +105,10 @@ class Form:
         return Form(self.scope, {ONE: value if np.ndim(value) else float(value)})
 
     def __add__(self, other: Operand) -> Form:
-        terms = dict(self.terms)
-        for term, c in self.like(other).terms.items():
+        terms, other = dict(self.terms), self.like(other)
+        for term, c in other.terms.items():
             terms[term] = terms[term] + c if term in terms else c
-        return Form(self.scope, terms)
+        return Form(self.scope, terms, (self, other))
 
     def __mul__(self, other: Operand) -> Form:
         def product(first: Symbol | None, second: Symbol | None) -> tuple[Term, Coefficient]:
@@ -132,12 +142,12 @@ class Form:
                     tuple(sorted(first.factors + second.factors + made.factors)), made.vector
                 )
                 terms[term] = terms.get(term, 0.0) + a * c * b
-        return Form(self.scope, terms)
+        return Form(self.scope, terms, (self, other))
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Form:
-        return Form(self.scope, {term: -c for term, c in self.terms.items()})
+        return Form(self.scope, {term: -c for term, c in self.terms.items()}, (self,))
 
     def __sub__(self, other: Operand) -> Form:
         return self + -self.like(other)

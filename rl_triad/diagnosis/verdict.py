@@ -118,6 +118,8 @@ def _of_agent(method: Method) -> str:
     outcome = _OUTCOMES[method.verdict]
     if method.safe_step_size_error and method.verdict == "safe":
         outcome = "looks safe in trial runs"
+    if method.verdict == "diverges" and method.rule.has_infinite_variance:
+        outcome = "is too large: a trial run diverged, though how soon others do varies widely"
     limit = _step(method.safe_step_size, method.safe_step_size_error)
     advice = "no α is too large" if limit == "any" else f"keep α under {limit}"
     doubt = f" {_of_mean(method)}" * (not method.is_settled)

@@ -47,7 +47,9 @@ class Store:
 
     def step(self, alpha: Operand, direction: Operand) -> None:
         self.alpha = alpha
-        self.change += self.weights.like(direction) * alpha
+        self.change = Form(
+            self.weights.scope, (self.change + self.weights.like(direction) * alpha).terms
+        )
 
 
 class Approximator:
@@ -76,7 +78,7 @@ class Approximator:
 class Trace(Form):
     """Stands for a trace, or any other vector that the rule keeps."""
 
-    remembers = True
+    remembers = is_kept = True
     replaces = False
 
     def advance(self, decay: Operand, x: Operand) -> Form:
@@ -87,7 +89,7 @@ class Trace(Form):
         return self
 
     def assign(self, vector: Operand) -> None:
-        self.terms = self.like(vector).terms
+        self.terms = (self.like(vector) * 1.0).terms
 
 
 class Policy:

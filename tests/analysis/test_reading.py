@@ -76,6 +76,7 @@ class Own(Traced, PredictionAgent):
 
     def rule(self, parts):
         kinds = {"td": OwnTD, "root": RootTD, "each": EntryByEntry, "square": SquaredError}
+        kinds["late"] = ScaledBeforeItAdvances
         return kinds[self.kind](parts.weights(), parts.trace())
 
 
@@ -104,6 +105,14 @@ class EntryByEntry(OwnTD):
     def learn(self, t):
         x = self.w.gradient(t.now)
         self.w.step(t.alpha, t.rho * self.error(t) * (x * abs(x)))
+
+
+@rt.kernel
+class ScaledBeforeItAdvances(OwnTD):
+    def learn(self, t):
+        direction = self.error(t) * self.trace
+        self.trace.advance(t.rho * t.gamma * t.lam, t.rho * self.w.gradient(t.now))
+        self.w.step(t.alpha, direction)
 
 
 @rt.kernel
@@ -140,6 +149,12 @@ def test_a_rule_that_cannot_be_read_is_estimated_and_says_so():
     assert 0 < method.A_error.max() < 0.02 * np.abs(A).max()
     assert (np.abs(method.A - A) < 5 * method.A_error).all()
     assert "±" in report.verdict
+
+
+def test_a_vector_follows_the_trace_that_it_is_made_of():
+    p = Dense(0, lam=0.3)
+    method = rt.diagnose(p.mdp, {"": Own(kind="late")}, **p.given)[""]
+    assert (np.abs(method.A - p.system()[0]) <= 5 * method.A_error + 1e-12).all()
 
 
 def test_a_rule_that_is_not_linear_is_told_so():
