@@ -71,6 +71,7 @@ class Scope(Protocol):
 class Form:
     __array_ufunc__ = None
 
+    terms: Terms
     is_kept = False
     """Whether it stands for a vector of the rule's own, whose terms change as that does."""
 

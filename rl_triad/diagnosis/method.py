@@ -73,7 +73,7 @@ class Method(Stability):
         except Endless:
             return drifting(self.task)
         except NotLinear as reason:
-            raise NotLinear(f"{self.name} cannot be diagnosed: {reason}") from None
+            raise type(reason)(f"{self.name} cannot be diagnosed: {reason}") from None
 
     @cached_property
     def why_not_linear(self) -> str | None:

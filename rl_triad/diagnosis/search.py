@@ -15,6 +15,7 @@ from rl_triad.mdp import FiniteMDP, Outcomes
 from rl_triad.problems import as_problem
 from rl_triad.rules.linear import LinearRule, case_of
 from rl_triad.rules.setup import Setup
+from rl_triad.rules.trials import Unmoved
 from rl_triad.settings import checks
 from rl_triad.settings.characters import for_stdout
 from rl_triad.settings.files import PathLike
@@ -192,9 +193,12 @@ class Search:
         if not (self.tabular or sketch.features.any()):
             return -np.inf
         method = self._method(*self._problem(sketch))
-        if method.is_linear and not method.task.C.any():
+        if not (scale := np.abs(method.task.C).max()):
             return -np.inf
-        least, scale = method.least_eigenvalue[0], np.abs(method.task.C).max()
+        try:
+            least = method.least_eigenvalue[0]
+        except Unmoved:
+            return -np.inf
         if least > -1e-6 * scale or method.stable:
             return -max(abs(least) / scale, 1e-9) if least else -np.inf
         chain = method.task.chain

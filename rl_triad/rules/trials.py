@@ -35,6 +35,10 @@ class NotLinear(ValueError):
     """Why a rule has no mean update of the form b − Aw."""
 
 
+class Unmoved(NotLinear):
+    """The trial showed nothing of the rule."""
+
+
 @kernel
 class Numbered:
     numbers: Ints
@@ -198,7 +202,7 @@ class Trials:
         idle, paid = (np.array(list(drift(zero, pay))) for pay in (0.0, 1.0))
         G = np.stack([idle - np.array(list(drift(unit, 0.0))) for unit in np.eye(len(zero))], -1)
         if not G.any():
-            raise NotLinear(f"its weights did not move in {self.steps:,} steps; give more samples")
+            raise Unmoved(f"its weights did not move in {self.steps:,} steps; give more samples")
         others = self._fresh.view(np.float64)[places[shown:]]
         return of_batches(zip(G, paid, strict=True))._replace(others=others)
 

@@ -152,9 +152,8 @@ def test_a_rule_that_cannot_be_read_is_estimated_and_says_so():
 
 
 def test_a_vector_follows_the_trace_that_it_is_made_of():
-    p = Dense(0, lam=0.3)
-    method = rt.diagnose(p.mdp, {"": Own(kind="late")}, **p.given)[""]
-    assert (np.abs(method.A - p.system()[0]) <= 5 * method.A_error + 1e-12).all()
+    report = rt.diagnose("Howard", {"late": Own(kind="late"), "TD": agents.TD()}, lam=0.3)
+    assert (np.abs(report["late"].A - report["TD"].A) <= 5 * report["late"].A_error).all()
 
 
 def test_a_rule_that_is_not_linear_is_told_so():
