@@ -83,7 +83,8 @@ def run(
     """
     from rl_triad.problems import as_problem
     from rl_triad.runner.api import Session
-    from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
+    from rl_triad.runner.budget import DEFAULT_SEEDS
+    from rl_triad.runner.plan import Plan
     from rl_triad.runner.study_file import is_study, read_study
     from rl_triad.settings.files import figure_format
 

@@ -13,7 +13,7 @@ from rl_triad.agents import (
     SMDPQLearning,
 )
 from rl_triad.compiled import Floats, Ints
-from rl_triad.gallery.sheet import BOOK, EXACT, INDEPENDENT, Sheet, banded, mean
+from rl_triad.gallery.exhibit import BOOK, EXACT, INDEPENDENT, Exhibit, banded, mean
 from rl_triad.planning import bellman, evaluate, solve
 from rl_triad.planning.options import doorway_options, with_options
 from rl_triad.problems import as_mdp
@@ -22,29 +22,31 @@ from rl_triad.runner import run
 _OPTIONS_PAPER = "Sutton, Precup & Singh"
 
 
-def dyna(sheet: Sheet, seeds: int = 200, alpha: float = 0.1, epsilon: float = 0.1) -> None:
+def dyna(exhibit: Exhibit, seeds: int = 200, alpha: float = 0.1, epsilon: float = 0.1) -> None:
     """How much experience does planning with a learned model save?"""
     agents = {
         f"{n} planning steps": DynaQ(alpha=alpha, epsilon=epsilon, planning_steps=n)
         for n in (0, 5, 50)
     }
     results = run("GridWorld", agents, episodes=50, seeds=seeds)
-    ax = sheet.panels()
-    sheet.curves(ax, "Dyna-Q on a maze", results, "length", log=True)
+    ax = exhibit.panels()
+    exhibit.curves(ax, "Dyna-Q on a maze", results, "length", log=True)
     for name, published, within in zip(agents, (25, 5, 3), (5, 1, 1), strict=True):
         is_near = results.curves("length")[name].mean(0) < 2 * 14
         claim = f"{name}: episodes to come within twice the shortest path"
-        sheet.near(claim, is_near.argmax() + 1, published, within, BOOK)
-    sheet.notes.append(
+        exhibit.near(claim, is_near.argmax() + 1, published, within, BOOK)
+    exhibit.notes.append(
         "The Book's first episode of about 1,700 steps is luck: the true mean is 868.7."
     )
 
 
-def changing_maze(sheet: Sheet, seeds: int = 100, alpha: float = 1.0, epsilon: float = 0.1) -> None:
+def changing_maze(
+    exhibit: Exhibit, seeds: int = 100, alpha: float = 1.0, epsilon: float = 0.1
+) -> None:
     """Does a planner notice when its model has gone out of date?"""
     mazes = {"BlockingMaze": (1000, 3000, 10, 1e-4), "ShortcutMaze": (3000, 6000, 50, 1e-3)}
     for ax, (maze, (change, steps, n, kappa)) in zip(
-        sheet.panels("ab"), mazes.items(), strict=True
+        exhibit.panels("ab"), mazes.items(), strict=True
     ):
         common = {"alpha": alpha, "epsilon": epsilon, "planning_steps": n}
         agents = {"Dyna-Q+": DynaQPlus(kappa=kappa, **common), "Dyna-Q": DynaQ(**common)}
@@ -54,17 +56,17 @@ def changing_maze(sheet: Sheet, seeds: int = 100, alpha: float = 1.0, epsilon: f
             for name, reward in results.curves("reward").items()
         }
         method = f"{banded(seeds)}\nthe maze changes at the grey line"
-        sheet.label(ax, maze, method, "Steps", "Total reward")
-        sheet.lines(ax, results.x, totals)
+        exhibit.label(ax, maze, method, "Steps", "Total reward")
+        exhibit.lines(ax, results.x, totals)
         ax.axvline(change, color="grey", linewidth=0.8)
         plus, plain = (total[:, -1].mean() for total in totals.values())
-        sheet.above(f"{maze}: Dyna-Q+'s total, beside Dyna-Q's", plus, plain, BOOK)
+        exhibit.above(f"{maze}: Dyna-Q+'s total, beside Dyna-Q's", plus, plain, BOOK)
 
 
-def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float = 0.1) -> None:
+def options(exhibit: Exhibit, seeds: int = 100, alpha: float = 0.125, epsilon: float = 0.1) -> None:
     """What do options that lead to doorways gain, in planning and in learning?"""
     rooms = as_mdp("FourRooms")
-    *maps, curves = sheet.panels("abe;cde", (11, 5.4), width_ratios=(1, 1, 2))
+    *maps, curves = exhibit.panels("abe;cde", (11, 5.4), width_ratios=(1, 1, 2))
     models = {
         "actions": rooms,
         "options": with_options(rooms, doorway_options(rooms), primitives=False),
@@ -74,64 +76,68 @@ def options(sheet: Sheet, seeds: int = 100, alpha: float = 0.125, epsilon: float
         for sweep in (1, 2):
             v = bellman(model, v)
             title, reached = f"{name}, sweep {sweep}", np.where(v > 0, v, np.nan)
-            sheet.grid(maps.pop(0), title, rooms, reached, numbers=False, limits=(0, 1))
+            exhibit.grid(maps.pop(0), title, rooms, reached, numbers=False, limits=(0, 1))
         claim = f"cells with value after two sweeps of {name}, goal included"
-        sheet.equal(claim, (v > 0).sum() + 1, 9 if name == "actions" else 104, _OPTIONS_PAPER)
+        exhibit.equal(claim, (v > 0).sum() + 1, 9 if name == "actions" else 104, _OPTIONS_PAPER)
     agents = {
         "options and actions": SMDPQLearning(alpha=alpha, epsilon=epsilon),
         "actions": QLearning(alpha=alpha, epsilon=epsilon),
     }
     results = run("FourRooms", agents, episodes=300, seeds=seeds)
-    sheet.curves(curves, "Learning in four rooms", results, "length", log=True)
+    exhibit.curves(curves, "Learning in four rooms", results, "length", log=True)
     early = [mean(results, name, "length", slice(10)) for name in agents]
     claim = "steps in the first ten episodes, beside actions alone"
-    sheet.below(claim, early[0], early[1], _OPTIONS_PAPER)
+    exhibit.below(claim, early[0], early[1], _OPTIONS_PAPER)
 
 
-def short_corridor(sheet: Sheet, seeds: int = 100, episodes: int = 3000) -> None:
+def short_corridor(exhibit: Exhibit, seeds: int = 100, episodes: int = 3000) -> None:
     """Can a policy gradient find an optimal policy that has to be random?"""
     start = np.log([[0.95, 0.05]])
     agents = {
         "REINFORCE with baseline": Reinforce(alpha=2**-12, eta=64, initial=start),
         "REINFORCE": Reinforce(alpha=2**-13, baseline=False, initial=start),
     }
-    values, curves = sheet.panels("ab")
+    values, curves = exhibit.panels("ab")
     p = np.linspace(0.04, 0.96, 461)
     exact = np.array([evaluate("ShortCorridor", (1 - right, right))[0] for right in p])
-    sheet.label(values, "Short corridor", "exact", "Chance of going right", "Value of the start")
-    sheet.lines(values, p, {"value": exact})
+    exhibit.label(values, "Short corridor", "exact", "Chance of going right", "Value of the start")
+    exhibit.lines(values, p, {"value": exact})
     values.plot(p[exact.argmax()], exact.max(), "o")
     results = run("ShortCorridor", agents, episodes=episodes, seeds=seeds, points=100)
     levels = {"the best policy": exact.max()}
-    sheet.label(curves, "Learning it", banded(seeds), "Episodes", "Return per episode")
-    sheet.lines(curves, results.x, results.curves("return"), levels)
+    exhibit.label(curves, "Learning it", banded(seeds), "Episodes", "Return per episode")
+    exhibit.lines(curves, results.x, results.curves("return"), levels)
     learners = (
         agents["REINFORCE with baseline"].start("ShortCorridor", seed) for seed in range(seeds)
     )
     learned = np.mean(
         [learner.learn(episodes=episodes).probabilities(0)[1] for learner in learners]
     )
-    sheet.near("the best chance of going right", p[exact.argmax()], 0.586, 0.002, BOOK)
-    sheet.near("the chance that REINFORCE with baseline learns", learned, 0.586, 0.02, EXACT)
+    exhibit.near("the best chance of going right", p[exact.argmax()], 0.586, 0.002, BOOK)
+    exhibit.near("the chance that REINFORCE with baseline learns", learned, 0.586, 0.02, EXACT)
 
 
-def no_best_policy(sheet: Sheet, gamma: float = 0.9) -> None:
+def no_best_policy(exhibit: Exhibit, gamma: float = 0.9) -> None:
     """With approximation and discounting, is any policy the best from every state?"""
     p = np.linspace(0, 1, 501)
     v = np.array([evaluate("ShortCorridor", (1 - right, right), gamma) for right in p]).T
-    ax = sheet.panels()
+    ax = exhibit.panels()
     series = {f"from state {state + 1}": values for state, values in enumerate(v)}
     method = f"exact values at γ = {gamma:g}; dots mark the best"
-    sheet.label(ax, "Short corridor", method, "Chance of going right", "Value")
-    sheet.lines(ax, p, series)
+    exhibit.label(ax, "Short corridor", method, "Chance of going right", "Value")
+    exhibit.lines(ax, p, series)
     for state, best in enumerate((0.597, 0.535, 1)):
         ax.plot(p[v[state].argmax()], v[state].max(), "o", color=f"C{state}")
         claim = f"the best chance from state {state + 1}"
-        sheet.near(claim, p[v[state].argmax()], best, 0.002, EXACT)
+        exhibit.near(claim, p[v[state].argmax()], best, 0.002, EXACT)
 
 
 def average_reward(
-    sheet: Sheet, seeds: int = 100, alpha: float = 0.01, epsilon: float = 0.1, steps: int = 500_000
+    exhibit: Exhibit,
+    seeds: int = 100,
+    alpha: float = 0.01,
+    epsilon: float = 0.1,
+    steps: int = 500_000,
 ) -> None:
     """Can an agent that never discounts learn whom to admit to ten servers?"""
     kinds = {
@@ -140,23 +146,23 @@ def average_reward(
     }
     agents = {name: kind(alpha=alpha, eta=1, epsilon=epsilon) for name, kind in kinds.items()}
     results = run("AccessControl", agents, steps=steps, seeds=seeds, points=100, metrics="reward")
-    curves, estimates = sheet.panels("ab")
-    sheet.curves(curves, "Access control", results)
+    curves, estimates = exhibit.panels("ab")
+    exhibit.curves(curves, "Access control", results)
     gain = solve("AccessControl", objective="average").start_value
     x, series = np.linspace(0, steps, 41).astype(int), {}
     for name, agent in agents.items():
         learners = [agent.replace(eta=0.01).start("AccessControl", seed) for seed in range(seeds)]
         series[name] = np.array([_estimates(learner, x) for learner in learners])
     method = f"η = 0.01; {banded(seeds)}"
-    sheet.label(estimates, "What each believes it earns", method, "Millions of steps", "R̄")
-    sheet.lines(estimates, x / 1e6, series, {"optimal gain": gain})
+    exhibit.label(estimates, "What each believes it earns", method, "Millions of steps", "R̄")
+    exhibit.lines(estimates, x / 1e6, series, {"optimal gain": gain})
     estimates.set(ylim=(2.5, 2.85))
-    sheet.near("the optimal gain", gain, 2.747642, 1e-6, EXACT)
+    exhibit.near("the optimal gain", gain, 2.747642, 1e-6, EXACT)
     measured = mean(results, "differential Sarsa", "reward", slice(50, None))
-    sheet.near("Sarsa's reward in the second half", measured, 2.64, 0.02, INDEPENDENT)
+    exhibit.near("Sarsa's reward in the second half", measured, 2.64, 0.02, INDEPENDENT)
     measured = series["differential Q-learning"][:, 20:].mean()
-    sheet.near("Q-learning's estimate in the second half", measured, 2.7476, 0.03, EXACT)
-    sheet.notes.append(
+    exhibit.near("Q-learning's estimate in the second half", measured, 2.7476, 0.03, EXACT)
+    exhibit.notes.append(
         "The Book's R̄ of about 2.31 for differential Sarsa does not reproduce: it earns 2.64."
     )
 

@@ -1,6 +1,6 @@
 """What an entry of the gallery is, and what comes of running one.
 
-An entry is a function of a `Sheet` and its settings. Its docstring asks the question, and its
+An entry is a function of a `Exhibit` and its settings. Its docstring asks the question, and its
 module's first line is the topic.
 """
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from rl_triad.gallery.entry import Reproduction
-from rl_triad.gallery.sheet import Sheet
+from rl_triad.gallery.exhibit import Exhibit
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike, check_replaceable, replacing, spreadsheet_text
 from rl_triad.settings.names import find, lookup
@@ -45,11 +45,13 @@ def reproduce(
         check_replaceable(files[1], _HEADER.encode(), "reproduction")
     began = time.perf_counter()
     with figure(files[0] if files else None, style) as made:
-        entry.draw(sheet := Sheet(made), **changes)
+        entry.draw(exhibit := Exhibit(made), **changes)
     if files:
-        _write_data(files[1], sheet.data)
+        _write_data(files[1], exhibit.data)
     seconds = time.perf_counter() - began
-    return Reproduction(entry, changes, sheet.claims, sheet.notes, made, sheet.data, files, seconds)
+    return Reproduction(
+        entry, changes, exhibit.claims, exhibit.notes, made, exhibit.data, files, seconds
+    )
 
 
 def _write_data(path: Path, data: list[tuple[object, ...]]) -> None:

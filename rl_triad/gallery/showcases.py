@@ -7,14 +7,14 @@ import numpy as np
 from rl_triad.agents import AfterstateTD, Decay, DifferentialQLearning, Sarsa
 from rl_triad.compiled import Floats
 from rl_triad.gallery.entry import long
-from rl_triad.gallery.sheet import EXACT, TUTORIAL, Sheet, banded, mean
+from rl_triad.gallery.exhibit import EXACT, TUTORIAL, Exhibit, banded, mean
 from rl_triad.planning import solve
 from rl_triad.runner import run
 from rl_triad.showcases.keepaway import HOLD, hand_coded
 from rl_triad.showcases.matches import episode_returns, wins_against_random
 
 
-def crawler(sheet: Sheet, seeds: int = 100, steps: int = 500_000) -> None:
+def crawler(exhibit: Exhibit, seeds: int = 100, steps: int = 500_000) -> None:
     """Can one algorithm teach a robot to crawl forward, backward, and with another body?"""
     bodies = {
         "forward": "Crawler",
@@ -22,36 +22,38 @@ def crawler(sheet: Sheet, seeds: int = 100, steps: int = 500_000) -> None:
         "another body": "Crawler(arm=50, hand=60)",
     }
     agent = DifferentialQLearning(alpha=1, eta=0.001, epsilon=Decay(start=1, power=0.4, by="visit"))
-    for ax, (name, problem) in zip(sheet.panels("abc", (13, 4.2)), bodies.items(), strict=True):
+    for ax, (name, problem) in zip(exhibit.panels("abc", (13, 4.2)), bodies.items(), strict=True):
         results = run(
             problem, {"differential Q-learning": agent}, steps=steps, seeds=seeds, metrics="reward"
         )
-        sheet.curves(ax, f"Crawling: {name}", results)
+        exhibit.curves(ax, f"Crawling: {name}", results)
         ax.set_ylim(0, 4.5)
         gain = solve(problem, objective="average").start_value
         earned = mean(results, "differential Q-learning", "reward", slice(-20, None))
         claim = f"{name}: distance a step at the end"
-        sheet.near(claim, earned, round(gain, 4), 0.05 * gain, EXACT)
+        exhibit.near(claim, earned, round(gain, 4), 0.05 * gain, EXACT)
 
 
 @long
 def td_gammon(
-    sheet: Sheet, games: int = 200_000, trials: int = 2000, alpha: float = 0.1, lam: float = 0.7
+    exhibit: Exhibit, games: int = 200_000, trials: int = 2000, alpha: float = 0.1, lam: float = 0.7
 ) -> None:
     """Can a network learn backgammon from random weights, by playing itself?"""
     learner = AfterstateTD(alpha=alpha, lam=lam).start("Backgammon")
     x = np.unique(np.geomspace(10, games, 14).astype(int))
     wins = [wins_against_random(learner.learn(episodes=n), trials) for n in np.diff(x, prepend=0)]
     method = f"one run; {trials:,} games a point; band: 95% confidence interval"
-    ax = sheet.panels()
-    sheet.label(ax, "TD-Gammon", method, "Games of self-play", "Wins against random moves (%)")
-    sheet.lines(ax, x, {"wins": 100 * np.transpose(wins)}, marker="o")
+    ax = exhibit.panels()
+    exhibit.label(ax, "TD-Gammon", method, "Games of self-play", "Wins against random moves (%)")
+    exhibit.lines(ax, x, {"wins": 100 * np.transpose(wins)}, marker="o")
     ax.set(xscale="log")
-    sheet.above("wins against random moves at the end (%)", 100 * wins[-1].mean(), 99, TUTORIAL)
+    exhibit.above("wins against random moves at the end (%)", 100 * wins[-1].mean(), 99, TUTORIAL)
 
 
 @long
-def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: float = 0.01) -> None:
+def keepaway(
+    exhibit: Exhibit, seeds: int = 30, episodes: int = 20_000, epsilon: float = 0.01
+) -> None:
     """Can keepers that learn with Sarsa and tiles beat a hand-coded policy?"""
     rng = np.random.default_rng(0)
     policies: dict[str, Callable[[Floats], int]] = {
@@ -66,14 +68,14 @@ def keepaway(sheet: Sheet, seeds: int = 30, episodes: int = 20_000, epsilon: flo
     agent = Sarsa(alpha=0.125 / 416, epsilon=epsilon)
     results = run("Keepaway", {"Sarsa": agent}, episodes=episodes, seeds=seeds, points=50)
     seconds = {"Sarsa": results.curves("return")["Sarsa"] / 10}
-    ax = sheet.panels()
-    sheet.label(ax, "Keepaway, 3 against 2", banded(seeds), "Episodes", "Possession (seconds)")
-    sheet.lines(ax, results.x, seconds, fixed)
+    ax = exhibit.panels()
+    exhibit.label(ax, "Keepaway, 3 against 2", banded(seeds), "Episodes", "Possession (seconds)")
+    exhibit.lines(ax, results.x, seconds, fixed)
     paper = "Stone, Sutton & Kuhlmann"
-    sheet.above("random, beside always holding", fixed["random"], fixed["always hold"], paper)
-    sheet.above("hand-coded, beside random", fixed["hand-coded"], fixed["random"], paper)
+    exhibit.above("random, beside always holding", fixed["random"], fixed["always hold"], paper)
+    exhibit.above("hand-coded, beside random", fixed["hand-coded"], fixed["random"], paper)
     measured = seconds["Sarsa"][:, -5:].mean()
-    sheet.above("learned, beside hand-coded", measured, fixed["hand-coded"], paper)
-    sheet.notes.append(
+    exhibit.above("learned, beside hand-coded", measured, fixed["hand-coded"], paper)
+    exhibit.notes.append(
         "The simulator is our own and not the RoboCup server, so only the ordering carries over."
     )

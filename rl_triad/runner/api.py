@@ -18,12 +18,13 @@ from rl_triad.results.records import Runs
 from rl_triad.results.store import Request, Store
 from rl_triad.runner import resources
 from rl_triad.runner.backlog import Work
+from rl_triad.runner.budget import DEFAULT_SEEDS
 from rl_triad.runner.cluster import run_on_cluster
 from rl_triad.runner.collector import Collector
 from rl_triad.runner.execution import prepare
 from rl_triad.runner.groups import Job
 from rl_triad.runner.local import run_locally
-from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
+from rl_triad.runner.plan import Plan
 from rl_triad.runner.resuming import Audit
 from rl_triad.settings import checks
 from rl_triad.settings.files import PathLike

@@ -2,7 +2,7 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from rl_triad.agents import labelled_agents
 from rl_triad.compiled import LANES, Ints, kernels_under
 from rl_triad.identity import fingerprint, is_ours, reach
 from rl_triad.identity.inputs import watching
-from rl_triad.learning.loop import episode_cap
 from rl_triad.learning.naming import AnyAgent
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.learning.plain_metrics import plain_defaults, plain_gauge
@@ -22,18 +21,17 @@ from rl_triad.metrics import METRICS, TALLIES, Metric, default_metrics
 from rl_triad.metrics.catalog import JUDGING, tally_of
 from rl_triad.problems import DEFAULT_GAMMA, Problem
 from rl_triad.problems.plugins import describe_failure
-from rl_triad.results.records import Experiment, Setting
+from rl_triad.results.records import Setting
 from rl_triad.rules.builder import build, fits_lanes
 from rl_triad.rules.setup import Setup
 from rl_triad.runner import identification, resources
 from rl_triad.runner.asked_metrics import check_metrics
+from rl_triad.runner.budget import check_seeds, experiment_of
 from rl_triad.runner.groups import Group
 from rl_triad.settings import checks
 from rl_triad.settings.base import exactly
 from rl_triad.settings.notation import write
 
-DEFAULT_SEEDS = 100
-MAX_POINTS = 1_000_000
 BYTES_PER_RUN = 100
 """Besides its curves."""
 
@@ -69,8 +67,8 @@ class Plan:
             problem if checks.checked("masks", checks.switch, masks) else problem.unmasked()
         )
         self.keeps = bool(checks.checked("keep", checks.optional(checks.one_of("learners")), keep))
-        self.experiment = _experiment(problem, episodes, steps, points)
-        self._seeds = _check_seeds(seeds)
+        self.experiment = experiment_of(problem, episodes, steps, points)
+        self._seeds = check_seeds(seeds)
         self._asked = check_metrics(problem, metrics, folder)
         self._families: dict[str, _Family] = {}
         self.failures: dict[str, str] = {}
@@ -266,32 +264,3 @@ def _setting(label: str, agent: AnyAgent, metrics: tuple[Metric, ...], number: i
 def _plain(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     return value if value is None or isinstance(value, str | int | float) else write(value)
-
-
-def _experiment(problem: Problem, episodes: object, steps: object, points: object) -> Experiment:
-    if (episodes is None) == (steps is None):
-        raise ValueError("give either episodes or steps")
-    unit, amount = ("step", steps) if episodes is None else ("episode", episodes)
-    amount = checks.checked(f"{unit}s", checks.whole(1, 10**15), amount)
-    episode_cap(problem, unit == "episode")
-    if points is None:
-        points = amount if unit == "episode" and amount <= 1000 else 200
-    points = min(amount, checks.checked("points", checks.whole(1, MAX_POINTS), points))
-    x = [amount * k // points for k in range(1, points + 1)]
-    return Experiment(problem=problem.name, digest="", unit=unit, x=x)
-
-
-def _check_seeds(seeds: object) -> Sequence[int]:
-    if (
-        isinstance(seeds, range)
-        and len(seeds)
-        and seeds.step > 0
-        and 0 <= seeds[0] <= seeds[-1] < 2**63
-    ):
-        return seeds
-    if isinstance(seeds, str) or not hasattr(seeds, "__iter__"):
-        return range(checks.checked("seeds", checks.whole(1), seeds))
-    chosen = sorted({checks.checked("each seed", checks.whole(0), seed) for seed in seeds})
-    if not chosen:
-        raise ValueError("give at least one seed")
-    return chosen

@@ -8,7 +8,8 @@ from rl_triad.problems import as_problem
 from rl_triad.problems.plugins import is_plugin
 from rl_triad.results import Results
 from rl_triad.runner.api import Session
-from rl_triad.runner.plan import DEFAULT_SEEDS, Plan
+from rl_triad.runner.budget import DEFAULT_SEEDS
+from rl_triad.runner.plan import Plan
 from rl_triad.settings.files import PathLike, known_keys, parse_toml, read_text
 from rl_triad.settings.notation import Call, parse_value
 

@@ -34,10 +34,10 @@ def test_a_varied_run_is_shown_but_not_judged(name, settings, tmp_path):
 
 
 def test_all_writes_one_page_and_a_false_claim_fails(cli, tmp_path, monkeypatch):
-    def wrong(sheet):
+    def wrong(exhibit):
         """Is <b>one</b> two?"""
-        sheet.lines(sheet.panels(), [0, 1], {"line": [1, 2]})
-        sheet.near("one", 1, 2, 0.5, "nowhere")
+        exhibit.lines(exhibit.panels(), [0, 1], {"line": [1, 2]})
+        exhibit.near("one", 1, 2, 0.5, "nowhere")
 
     monkeypatch.setattr(
         gallery,

@@ -27,7 +27,7 @@ Measure = float | np.floating | np.integer
 _DASHES = (4, 3), (1, 2), (6, 2, 1, 2)
 
 
-class Sheet:
+class Exhibit:
     def __init__(self, figure: "Figure") -> None:
         self.figure = figure
         self.claims: list[Claim] = []
