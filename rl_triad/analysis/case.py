@@ -1,6 +1,6 @@
 """All that a rule meets: transitions, features, policies and discounts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -74,7 +74,9 @@ class Case:
     def path(self, by_pair: bool = False) -> Path:
         every = self.transitions(by_pair, from_start=True)
         rows, ended = self.walk(every, self.samples)
-        return Path(every.take(rows), ended)
+        steps = every.take(rows)
+        noise = steps.reward_sd * stream(self.seed + 1, OTHERS).standard_normal(len(rows))
+        return Path(replace(steps, reward=steps.reward + noise), ended)
 
     def walk(self, every: Transitions, steps: int) -> tuple[Ints, Flags]:
         """The same one for every rule."""

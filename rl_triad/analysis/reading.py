@@ -51,6 +51,17 @@ class Reading:
             for term, c in self.changes[Symbol("weights", into)].items():
                 yield _linear(into, term, np.broadcast_to(c, len(self.transitions)))
 
+    def is_between(self, first: "Reading", second: "Reading", share: float) -> bool:
+        """Whether each coefficient lies that `share` of the way from `first` to `second`."""
+        for symbol, own in self.changes.items():
+            ends = first.changes[symbol], second.changes[symbol]
+            for term in own | ends[0] | ends[1]:
+                low, high, found = (terms.get(term, 0.0) for terms in (*ends, own))
+                gap = np.abs(low + share * (high - low) - found).max()
+                if not gap <= 1e-9 * max(np.abs(low).max(), np.abs(high).max(), 1e-3):
+                    return False
+        return True
+
     @property
     def is_memoryless(self) -> bool:
         return not any(

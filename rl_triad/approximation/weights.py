@@ -137,11 +137,16 @@ class Deferred(Wrapped):
     alpha: float = 0.0
 
     def step(self, alpha: float, direction: Vector) -> None:
-        self.alpha = alpha
-        direction.add_to(Into(self.pending), self.share[0])
+        if abs(alpha) > abs(self.alpha):  # The sum is kept in units of the largest step size.
+            for i in range(len(self.pending)):
+                self.pending[i] *= self.alpha / alpha
+            self.alpha = alpha
+        part = 1.0 if alpha == self.alpha else alpha / self.alpha
+        direction.add_to(Into(self.pending), part * self.share[0])
 
     def commit(self) -> None:
         self.weights.step(self.alpha, Dense(self.pending))
+        self.alpha = 0.0
         for i in range(len(self.pending)):
             self.pending[i] = 0.0
 

@@ -135,4 +135,5 @@ def counterexample(
     elif found is None:
         show(search.failure)
     else:
-        show(f"{found}\n\n{f'Written to {out}.' if out else write_toml(found.mdp).rstrip()}")
+        again = f"\nTo see it diverge, give the agent lam={lam} again." * (lam is not None)
+        show(f"{found}{again}\n\n{f'Written to {out}.' if out else write_toml(found.mdp).rstrip()}")

@@ -87,6 +87,29 @@ class Method(Stability):
     def is_linear(self) -> bool:
         return self.why_not_linear is None
 
+    def _shrinks_at(self, alpha: float) -> bool:
+        logs = self._trial_growth(np.array([alpha])).ravel()
+        return bool(logs[-1] < logs[0] - np.log(1e6))
+
+    def _converges_at(self, alpha: float) -> bool:
+        """Whether expected updates of this size do, as read from the rule at that very size."""
+        update = self.rule.update_at(alpha)
+        found = update and Stability(self.name, self.task, update, self.initial)
+        return bool(found and alpha < found.max_step_size)
+
+    @cached_property
+    def max_step_size(self) -> float:
+        limit = super().max_step_size
+        if not 0 < limit < np.inf or self.rule.is_proportional:
+            return limit
+        sizes = (limit * 2.0**k for k in range(-10, 21))
+        high = next((alpha for alpha in sizes if not self._converges_at(alpha)), np.inf)
+        low = high / 2
+        while high < np.inf and high - low > 1e-6 * high:
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._converges_at(middle) else (low, middle)
+        return high
+
     @cached_property
     def mean_square_step_size(self) -> float | None:
         """Below this α, the weights' variance stays bounded. It is exact.
@@ -129,6 +152,7 @@ class Method(Stability):
         """What runs do at `alpha`: "safe", "bursts", "borderline" or "diverges".
 
         It is "rare bursts" where trial runs look safe, but the rule's memory has infinite variance.
+        It is None for a rule that diverges at small step sizes, but may not at this one.
         """
         if (alpha := self.alpha) is None:
             return None
@@ -139,6 +163,9 @@ class Method(Stability):
         largest = max(first, last)
         if not largest:
             return "safe"
+        if not (self.stable or self.rule.is_proportional):
+            shrinks = not self.rule.setup.is_expected and self._shrinks_at(largest)
+            return None if shrinks or self._converges_at(largest) else "diverges"
         if self.rule.setup.is_expected:
             limit = self.max_step_size
             return "safe" if largest < limit else "bursts" if last < limit else "diverges"

@@ -99,13 +99,15 @@ def predict(
     if not rule.is_memoryless:
         raise ValueError(
             f"predict is exact only for a linear rule with plain steps and no traces or other "
-            f"memory, and {label} could not be read as one; use run"
+            f"memory; {label} has some, or does what cannot be followed exactly, so use run"
         )
     x = np.array([steps * k // points for k in range(1, points + 1)])
     try:
         means, squares = _moments(rule, x)
     except Unreadable:
-        raise ValueError(f"{label} could not be read at its own step size; use run") from None
+        raise ValueError(
+            f"predict needs all of {label}'s steps to fall to 0 with α; use run"
+        ) from None
 
     task = rule.case.task
     n = task.X.shape[1]

@@ -66,7 +66,7 @@ class SampledCase(Case):
         return self.run
 
 
-class _Sight(NamedTuple):
+class _Visit(NamedTuple):
     observation: Floats | int
     allowed: Flags
     target: list[float]
@@ -99,7 +99,7 @@ def sampled_case(setup: Setup, samples: int, seed: int) -> Case:
 
 
 def _sample(setup: Setup, samples: int, seed: int) -> SampledCase:
-    sights: list[_Sight] = []
+    sights: list[_Visit] = []
     with isolated(seed, setup.problem.lasting_generators):
         state, reward, terminated, ended = map(
             np.array, zip(*_run(setup, samples, seed, sights), strict=True)
@@ -140,7 +140,7 @@ def _sample(setup: Setup, samples: int, seed: int) -> SampledCase:
 
 
 def _run(
-    setup: Setup, samples: int, seed: int, sights: list[_Sight]
+    setup: Setup, samples: int, seed: int, sights: list[_Visit]
 ) -> Iterator[tuple[int, float, bool, bool]]:
     """Each step's place among the `sights`, its reward, and whether it terminated or ended."""
     problem, spaces = setup.problem, setup.problem.observations
@@ -162,7 +162,7 @@ def _run(
         if samples * sum(map(len, entries)) > MAX_ENTRIES:
             raise ValueError(f"samples × active features must be at most {MAX_ENTRIES:,}")
         pi, b = (list(policy.probabilities(s)) for policy in (target, behavior))
-        sights.append(_Sight(seen, allowed, pi, b, behavior.choose(s, actor.rng), entries))
+        sights.append(_Visit(seen, allowed, pi, b, behavior.choose(s, actor.rng), entries))
 
     env = problem.seeded_env(np.random.SeedSequence(seed, spawn_key=(OTHERS, 1)))
     with closing(env):

@@ -105,6 +105,12 @@ def _of_mean(method: Stability) -> str:
 def _of_agent(method: Method) -> str:
     if not method.is_linear:
         return f"{method.why_not_linear}."
+    if not (method.stable or method.rule.is_proportional):
+        own = "diverges too" if method.verdict else "may converge; run it to see"
+        return (
+            f"{method.name} diverges at small step sizes. Its steps are not in proportion to α, "
+            f"and at α = {method.alpha} it {own}."
+        )
     if not method.stable or method.verdict is None:
         return _of_mean(method)
     setup = method.rule.setup

@@ -53,6 +53,8 @@ def overlay(
         raise ValueError("a prediction can be laid only over rmsve, on runs measured in steps")
     lines = {}
     for k, prediction in enumerate(predictions):
+        if not prediction.problem.startswith(results.problem):
+            raise ValueError(f"a prediction for {prediction.problem} is not of {results.problem}")
         root = np.sqrt(np.where(prediction.msve < _HUGE, prediction.msve, np.nan))
         dashes = DASHES[1 + k % (len(DASHES) - 1)]
         (line,) = ax.plot(prediction.x, root, color=BLACK, linestyle=dashes, linewidth=1)

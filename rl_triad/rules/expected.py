@@ -13,6 +13,7 @@ from rl_triad.approximation.vectors import Dense, Vector
 from rl_triad.approximation.weights import Deferred
 from rl_triad.compiled import Fixed, Flag, Flags, Floats, Ints, constant, kernel, kernels_under
 from rl_triad.compiled.kernels import assigned_fields
+from rl_triad.identity import is_ours
 from rl_triad.rules.actor import Each, Nothing, each
 from rl_triad.rules.parts import Parts
 from rl_triad.rules.replay import Experience
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from rl_triad.rules.linear import LinearRule
 
 NAME = "expected=True"
+NOISE_POINTS = 101
 
 
 def rule(setup: Setup, seed: int) -> tuple[Parts, Rule | Roles]:
@@ -40,7 +42,8 @@ def rule(setup: Setup, seed: int) -> tuple[Parts, Rule | Roles]:
     can_enumerate = not np.any(setup.lam) and _forgets(setup, roles.rule)
     if setup.features.is_linear and not (setup.of_actions and can_enumerate):
         linear = LinearRule(setup, case_of(setup, NAME))
-        if linear.exact_update is not None or not can_enumerate:
+        is_read = linear.exact_update is not None and linear.is_proportional
+        if is_read or not can_enumerate:
             return parts, _mean_rule(linear, parts)
     if not can_enumerate:
         raise ValueError(f"{NAME} with non-linear features needs lam = 0, and no other memory")
@@ -77,6 +80,13 @@ def _mean_rule(linear: "LinearRule", parts: Parts) -> Rule:
         update = linear.update if linear.exact_update is None else linear.exact_update
     except NotLinear as reason:
         raise ValueError(f"{NAME} needs a rule that is linear or has no memory: {reason}") from None
+    if not linear.is_proportional:
+        alpha = linear.setup.alpha
+        if not isinstance(alpha, float) or (own := linear.update_at(alpha)) is None:
+            raise ValueError(
+                f"{parts.name}'s steps are not in proportion to α; {NAME} needs a constant one"
+            )
+        update = own
     if update.batches:
         warnings.warn(
             f"{parts.name}'s mean update is an estimate, from {linear.case.samples:,} steps",
@@ -144,7 +154,12 @@ def _enumerated(setup: Setup, parts: Parts, rule: Rule) -> Rule:
     mdp, actions = chain.mdp, chain.mdp.actions
     share = (chain.state_shares[:, None] * chain.behavior).ravel()[mdp.row] * mdp.probability
     rho = (chain.target / np.where(chain.behavior > 0, chain.behavior, 1)).ravel()[mdp.row]
-    kept = share > 0
+    kept, reward = np.flatnonzero(share > 0), mdp.reward[share > 0]
+    share = share[kept]
+    if mdp.reward_sd is not None and not is_ours(type(rule)):  # Ours need only the mean reward.
+        noise, chances = np.polynomial.hermite_e.hermegauss(NOISE_POINTS)
+        reward = (reward[:, None] + np.outer(mdp.reward_sd[kept], noise)).ravel()
+        share, kept = np.outer(share, chances / chances.sum()).ravel(), kept.repeat(NOISE_POINTS)
     discount = np.broadcast_to(parts.gamma, mdp.states)[mdp.next_state] * ~mdp.terminated
     return EveryTransition(
         actions,
@@ -156,7 +171,7 @@ def _enumerated(setup: Setup, parts: Parts, rule: Rule) -> Rule:
         parts.share,
         constant(mdp.allowed, bool),
         *(constant(column[kept], np.int64) for column in (mdp.row, mdp.next_state)),
-        *(constant(column[kept]) for column in (share, rho, mdp.reward, discount)),
+        *map(constant, (share, rho[kept], reward, discount[kept])),
     )
 
 

@@ -1,6 +1,6 @@
 """An agent as a linear method: its mean update and its steps, by the most exact way there is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,7 +99,29 @@ class LinearRule:
         is_own_target = id(actor.target) not in self.subject.policies
         if is_own_target or id(actor.behavior) not in self.subject.policies:
             raise Unreadable
+        if transitions.reward_sd.any() and not self._is_linear_in_rewards:
+            raise Unreadable  # The mean and variance of a noisy reward are not enough for it.
         return read(self.subject, transitions, alpha)
+
+    @cached_property
+    def _is_linear_in_rewards(self) -> bool:
+        every = self.transitions
+        low, usual, high = (
+            read(self.subject, replace(every, reward=every.reward + k * every.reward_sd))
+            for k in (-3, 0, 6)
+        )
+        return usual.is_between(low, high, 1 / 3)
+
+    @cached_property
+    def is_proportional(self) -> bool:
+        """False if its steps are seen not to be in proportion to α, as implicit TD's are not."""
+        if self.setup.agent.is_extragradient or self._closed_form() is not None:
+            return True  # Their mean updates allow for it.
+        try:
+            slow, *others = (self.read(self.transitions, a) for a in (None, 0.7, 1e3))
+        except Unreadable:
+            return True
+        return all(other.is_between(slow, slow, 0.0) for other in others)
 
     @cached_property
     def is_memoryless(self) -> bool:
@@ -124,14 +146,18 @@ class LinearRule:
         """With plain steps. On a sample, it is exact for that sample."""
         if (closed := self._closed_form()) is not None:
             return closed
+        return self.update_at(None)
+
+    def update_at(self, alpha: float | None) -> MeanUpdate | None:
+        """The mean step over α, as read from the rule. With no `alpha`, as that falls to 0."""
         try:
-            reading, is_cut = self.read(self.transitions), False
+            reading, is_cut = self.read(self.transitions, alpha), False
             if self.case.is_cut and not reading.is_memoryless:
                 timed = self.case.timed(self.transitions)
                 if timed is None or timed.nodes * reading.size > MAX_TRACED / 10:
                     is_cut = True
                 else:
-                    reading = self.read(timed)
+                    reading = self.read(timed, alpha)
             update = averaging.mean_update(reading)
         except Unreadable:
             return None

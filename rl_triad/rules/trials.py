@@ -29,6 +29,8 @@ SHORT = 2000
 """Steps in a run that only looks at how the rule behaves."""
 STRIDE = 4
 """Steps between readings of the weights' size."""
+VAST = 2.0**100
+"""Beside weights of this size, rewards are as good as 0."""
 
 
 class NotLinear(ValueError):
@@ -127,6 +129,8 @@ class Trials:
             constant(path.ended, bool),
         )
         self.steps, self._actor, self._modest = len(t), actor, modest_alpha
+        self._least_pay = 0.0
+        """1 for a rule whose response to its weights depends on the rewards, so they must stay."""
         self._block = block = Block(replay)
         self._words, self._fresh = block.memory.view(np.float64), block.memory.copy()
         self._sizes, self._nothing = np.zeros(self.steps // STRIDE), np.zeros(0, np.int64)
@@ -174,17 +178,28 @@ class Trials:
             f for f in others if (still[f] == fresh[f]).all() and (moved[f] != still[f]).any()
         )
         places = np.concatenate([shown, *filter(is_kept, moving)])
+        if not self._is_linear(places, steps, rng):
+            self._least_pay = 1.0
+            if not self._is_linear(places, steps, rng):
+                raise NotLinear(
+                    "its update is not linear in its weights, as none is that clips its error, "
+                    "maximises or has an adaptive optimizer"
+                )
+        return places
+
+    def _is_linear(self, places: Ints, steps: int, rng: np.random.Generator) -> bool:
         for size in (1e-6, 1.0, 1e9):  # Clipping shows only at some sizes.
             first, second = size * rng.normal(size=(2, len(places)))
+            idle, paid = self._least_pay, self._least_pay or size
+            starts = (first, paid), (second, idle), (-second, idle), (first - second, paid)
             ends = [
                 self._after(self._modest, places, u, pay, steps)[places]
-                for u, pay in ((first, size), (second, 0.0), (-second, 0.0), (first - second, size))
+                for u, pay in (*starts, (0 * first, idle))
             ]
-            ends.append(self._after(self._modest, places, 0 * first, 0.0, steps)[places])
             gaps = ends[0] - ends[1] - ends[3] + ends[4], ends[1] + ends[2] - 2 * ends[4]
             if not np.abs(gaps).max() <= 1e-8 * max(np.abs(ends).max(), size):
-                raise NotLinear("its update is not linear in its weights")
-        return places
+                return False
+        return True
 
     def mean_update(self, shown: int) -> MeanUpdate:
         """An estimate, from steps so small that the weights hardly move."""
@@ -199,8 +214,9 @@ class Trials:
                 yield (self._words[places] - before) / (alpha * (last - first))
 
         zero = np.zeros(len(places))
-        idle, paid = (np.array(list(drift(zero, pay))) for pay in (0.0, 1.0))
-        G = np.stack([idle - np.array(list(drift(unit, 0.0))) for unit in np.eye(len(zero))], -1)
+        idle, paid = (np.array(list(drift(zero, pay))) for pay in (self._least_pay, 1.0))
+        pulls = (np.array(list(drift(unit, self._least_pay))) for unit in np.eye(len(zero)))
+        G = np.stack([idle - pull for pull in pulls], -1)
         if not G.any():
             raise Unmoved(f"its weights did not move in {self.steps:,} steps; give more samples")
         others = self._fresh.view(np.float64)[places[shown:]]
@@ -219,20 +235,22 @@ class Trials:
         rng, places, words = np.random.default_rng(0), self.weights, self._words
         scaling, logs = self._scaling, np.full(len(self._sizes), math.inf)
         self._start(alpha, places, directions @ rng.normal(size=directions.shape[1]))
-        at, level = 0, 0.0
+        at, level, pay = 0, 0.0, self._least_pay
+        unit = VAST if pay else 1.0
+        words[places] *= unit
         while at < self.steps:
             # Rounding leaks into directions that never move, and would soon be all that is left.
             words[places] = directions @ (directions.T @ words[places])
-            size = float(np.linalg.norm(words[places]))
+            size = float(np.linalg.norm(words[places])) / unit
             if not size < math.inf:
                 break
             if size:
                 words[scaling] /= size
             else:
-                words[places] = directions[:, 0]
+                words[places] = unit * directions[:, 0]
             level += math.log(size or 1e-16) if at else 0.0
-            first, at = at // STRIDE, self._play(at, self.steps, 0.0, words, places, self._sizes)
-            sizes = np.maximum(self._sizes[first : at // STRIDE], 1e-300)
+            first, at = at // STRIDE, self._play(at, self.steps, pay, words, places, self._sizes)
+            sizes = np.maximum(self._sizes[first : at // STRIDE] / unit**2, 1e-300)
             logs[first : at // STRIDE] = level + np.log(sizes) / 2
         logs = np.nan_to_num(logs, nan=1e30, posinf=1e30)
         return logs[: len(logs) // BATCHES * BATCHES].reshape(BATCHES, -1)
