@@ -152,7 +152,7 @@ def race(title, peers, gamma, limit):
     objective = {"gamma": gamma} if gamma else {"objective": "average"}
     solve = partial(rt.solve, peers.mdp, tol=TOL, **objective)
     solution = solve()
-    ours, _ = attempt(lambda: lambda: solve().v, 60.0)
+    ours, _ = attempt(lambda: lambda: solve().actions, 60.0)
     best, winner = limit, ""
     for name, prepare in peers.tries(gamma).items():
         found = attempt(prepare, min(limit, 1.2 * best + 0.02))

@@ -117,6 +117,8 @@ class LinearRule:
         """False if its steps are seen not to be in proportion to α, as implicit TD's are not."""
         if self.setup.agent.is_extragradient or self._closed_form() is not None:
             return True  # Their mean updates allow for it.
+        if self.exact_update is None:
+            return True
         try:
             slow, *others = (self.read(self.transitions, a) for a in (None, 0.7, 1e3))
         except Unreadable:

@@ -6,9 +6,11 @@ import os
 import queue
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from rl_triad.compiled import Ints
+from rl_triad.identity.inputs import unwatched
 from rl_triad.learning.plain import PlainAgent
 from rl_triad.problems.plugins import describe_failure
 from rl_triad.results.records import Runs
@@ -16,7 +18,7 @@ from rl_triad.runner import remote
 from rl_triad.runner.backlog import Backlog, Work
 from rl_triad.runner.collector import Collector
 from rl_triad.runner.execution import Execution, prepare, timed
-from rl_triad.runner.groups import Job
+from rl_triad.runner.groups import Group, Job
 
 BATCH_SECONDS = 0.3
 HEAD_START = 0.002
@@ -37,7 +39,8 @@ def run_locally(job: Job, work: list[Work], workers: int, collector: Collector) 
     for needs_processes in (False, True):
         if chosen := [item for item in work if in_python(item) == needs_processes]:
             backlog = Backlog(chosen, len(job.experiment.x), BATCH_SECONDS)
-            _Workers(job, backlog, min(workers, backlog.left), needs_processes).run(collector)
+            team = _Workers(job, backlog, min(workers, backlog.left), needs_processes)
+            (team.run_here if needs_processes and team.size == 1 else team.run)(collector)
 
 
 class _Workers:
@@ -50,6 +53,25 @@ class _Workers:
         self.stop, self.is_set_up = threading.Event(), threading.Event()
         self.under_way = [0.0] * size
         self.sample = backlog.first.group
+        self.attend: Callable[[], None] = lambda: None
+
+    def run_here(self, collector: Collector) -> None:
+        """On the caller's thread. PyTorch's speed halves once two threads have used OpenMP."""
+
+        def attend() -> None:
+            try:
+                with unwatched():
+                    while not self.events.empty():
+                        _hand_over(self.events.get(), collector)
+                    collector.tick(self.under_way[0])
+            except Exception as error:  # It is no fault of the setting that is running.
+                raise _Stopped(error) from None
+
+        self.attend = attend
+        try:
+            self._empty_backlog(0, None)
+        except _Stopped as stopped:
+            raise stopped.args[0] from None
 
     def run(self, collector: Collector) -> None:
         threads = [
@@ -65,13 +87,10 @@ class _Workers:
             active = 1 + len(helpers)
             while active:
                 with contextlib.suppress(queue.Empty):
-                    match self.events.get(timeout=0.1):
-                        case None:
-                            active -= 1
-                        case group, str(message):
-                            collector.fail(group, message)
-                        case _, parts:
-                            collector.add(parts)
+                    if (event := self.events.get(timeout=0.1)) is None:
+                        active -= 1
+                    else:
+                        _hand_over(event, collector)
                 collector.tick(sum(self.under_way))
         finally:
             self.stop.set()
@@ -101,6 +120,7 @@ class _Workers:
 
             def report(done: float, width: int = len(work.group.agents)) -> None:
                 self.under_way[k] = done * width
+                self.attend()
                 if self.stop.is_set():
                     raise _Stopped
 
@@ -118,6 +138,15 @@ class _Workers:
                 self.backlog.abandon(work)
                 self.events.put((work.group, describe_failure(error)))
             last, self.under_way[k] = work, 0.0
+            self.attend()
+
+
+def _hand_over(event: tuple[Group, str | list[Runs]], collector: Collector) -> None:
+    group, outcome = event
+    if isinstance(outcome, str):
+        collector.fail(group, outcome)
+    else:
+        collector.add(outcome)
 
 
 class _Process:
