@@ -25,6 +25,8 @@ FIRST_BACKUPS = 3
 """Cheap steps of value iteration, while they change a short-sighted policy, spare evaluating it."""
 NEARER = 0.9998
 """A discount whose answer starts the search for a higher one's, if that goes astray."""
+WIDE = 30
+"""With this many outcomes to an action, news travels far in one backup and needs no spreading."""
 FORCING = 0.05
 """The share of the residual that an evaluation may leave, while many actions still change."""
 
@@ -71,6 +73,7 @@ class _Search:
     def __init__(self, goal: Goal, start: Floats | None) -> None:
         self.goal, mdp = goal, goal.mdp
         rows = self.model = rows_of(mdp)
+        self.is_wide = len(rows.weight) > WIDE * mdp.allowed.size
         self.firsts = np.arange(0, mdp.allowed.size, mdp.actions)
         block = Block(work := improver(rows, mdp.states, goal.gamma))
         self.bound = cache(partial(block.bind, long=True))
@@ -121,7 +124,8 @@ class _Search:
             forcing = 0.0 if repeats else min(FORCING, switches / states if rounds else 1.0)
             step, level = self.solver.solve(self.change, max(final, (forcing + 1e-9) * residual))
             is_cheap, is_crawling = goal.mdp.actions <= 4, switches > previous_switches / 2
-            if rounds and switches and self.solver.is_factorising and (is_cheap or is_crawling):
+            is_local = self.solver.is_factorising and not self.is_wide
+            if rounds and switches and is_local and (is_cheap or is_crawling):
                 step = self.spread(step, level)
             self.move(step)
             previous, previous_switches, rounds = residual, switches, rounds + 1

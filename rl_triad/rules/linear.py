@@ -11,6 +11,7 @@ from rl_triad.analysis.forms import Unreadable
 from rl_triad.analysis.mean_updates import Endless, MeanUpdate
 from rl_triad.analysis.reading import Reading
 from rl_triad.analysis.transitions import Transitions
+from rl_triad.identity import is_ours
 from rl_triad.rules.builder import build
 from rl_triad.rules.parts import Parts
 from rl_triad.rules.reader import Subject, read
@@ -115,9 +116,9 @@ class LinearRule:
     @cached_property
     def is_proportional(self) -> bool:
         """False if its steps are seen not to be in proportion to α, as implicit TD's are not."""
-        if self.setup.agent.is_extragradient or self._closed_form() is not None:
-            return True  # Their mean updates allow for it.
-        if self.exact_update is None:
+        if is_ours(type(self.setup.agent)) or self.setup.agent.is_extragradient:
+            return True  # Or else their mean updates allow for it.
+        if self._closed_form() is not None or self.exact_update is None:
             return True
         try:
             slow, *others = (self.read(self.transitions, a) for a in (None, 0.7, 1e3))

@@ -1,5 +1,6 @@
 """Gathering finished runs: keeping them, writing them, and showing progress."""
 
+import importlib
 import sys
 import time
 from collections import defaultdict
@@ -36,6 +37,8 @@ class Collector:
         self.done = 0
         self._total, self._title = total, title
         self._shows_progress = sys.stderr.isatty() if progress is None else progress
+        if self._shows_progress:
+            importlib.import_module("rich.progress")  # It draws from `random`, so not during a run.
         self._bar: Progress | None = None
         self._unwritten: list[Runs] = []
         self._unwritten_bytes = 0
