@@ -127,7 +127,7 @@ def attempt(prepare, limit):
 
     def child():
         times = []
-        while len(times) < 3 and sum(times) < 0.05:
+        while len(times) < 20 and sum(times) < 0.2:
             work = prepare()
             signal.setitimer(signal.ITIMER_REAL, limit)
             began = time.perf_counter()

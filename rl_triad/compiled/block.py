@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -22,6 +22,8 @@ from rl_triad.compiled.kernels import (
 from rl_triad.identity import is_ours
 
 T = TypeVar("T")
+
+_is_our_class: Callable[[object], bool] = lru_cache(1000)(is_ours)
 
 WORD = 8
 CACHE_LINE = 64
@@ -154,10 +156,14 @@ class Block:
     def _place_field(
         self, owners: Sequence[object], name: str, declared: str
     ) -> tuple[str, int, object]:
-        owner, values = owners[0], [getattr(part, name) for part in owners]
-        key, value = (id(owner), name), values[0]
+        value = getattr(owner := owners[0], name)
+        key, values = (id(owner), name), [value]
+        if len(owners) > 1:
+            values = [getattr(part, name) for part in owners]
         in_lanes = len(owners) > 1 and (declared == "real" or _needs_lanes(owners, name, values))
-        if not (in_lanes or all(_is_alike(value, other) for other in values[1:])):
+        if len(owners) > 1 and not (
+            in_lanes or all(_is_alike(value, other) for other in values[1:])
+        ):
             raise Unlike(f"{type(owner).__name__}.{name} differs")
         if declared == "fixed":
             return "fixed", 0, np.asarray(value).item()
@@ -175,7 +181,7 @@ class Block:
             read_only = not value.flags.writeable
             if in_lanes:
                 return "buffer", offset, ("lanes", False, self.is_checked(owner))
-            if not is_ours(type(owner)):
+            if not _is_our_class(type(owner)):
                 return "array", offset, (_name(value.dtype), value.ndim, read_only)
             return "buffer", offset, (_name(value.dtype), read_only, self.is_checked(owner))
         if isinstance(value, np.random.Generator):
@@ -223,16 +229,15 @@ class Block:
             if not isinstance(content, Blank):
                 np.ndarray(content.shape, content.dtype, self.memory, offset)[...] = content
 
-        words = self.memory.view(np.int64)
-        self._shared = []
+        self._shared, words = [], self.memory.view(np.int64).data
         for key, (offset, arrays) in self._arrays.items():
             if key in self._contents:
                 address = self.address + self._contents[key][0]
             else:
                 self._shared.append(np.ascontiguousarray(arrays[0]))
                 address = self._shared[-1].ctypes.data
-            header = (address, *arrays[0].shape)
-            words[offset // WORD : offset // WORD + len(header)] = header
+            for place, word in enumerate((address, *arrays[0].shape), offset // WORD):
+                words[place] = word
 
 
 class _Live:

@@ -48,9 +48,9 @@ class GymSource:
         self.first_seed, self.elapsed = None, 0
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
-        mask = self.mask
-        if mask is not None and self._first_action is not None:
-            self.forbidden += not mask[action - self._first_action]
+        mask, first = self.mask, self._first_action
+        if mask is not None and first is not None and not mask[action - first if first else action]:
+            self.forbidden += 1
         result = self.env.step(action)
         try:
             observation, reward, terminated, truncated, info = result

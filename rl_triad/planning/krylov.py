@@ -159,11 +159,11 @@ class ChainSolver:
         # At length 1, dot products neither overflow nor underflow.
         scale = magnitude(b)
         b, enough = b / scale, enough / scale
-        x, residual, direction, rho = np.zeros(len(b)), b.copy(), b, b @ b
+        x, residual, direction, rho = np.zeros(len(b)), b.copy(), b, _dot(b, b)
         with np.errstate(all="ignore"):
             for _ in range(iterations):
                 step, image = self._apply(direction)
-                alpha = rho / (b @ image)
+                alpha = rho / _dot(b, image)
                 if not np.isfinite(alpha):
                     break
                 x += alpha * step
@@ -171,13 +171,18 @@ class ChainSolver:
                 if magnitude(residual) <= enough:
                     break
                 step, second = self._apply(residual)
-                omega = (second @ residual) / (second @ second)
+                omega = _dot(second, residual) / _dot(second, second)
                 if not np.isfinite(omega):
                     break
                 x += omega * step
                 residual -= omega * second
                 if magnitude(residual) <= enough:
                     break
-                rho, previous = b @ residual, rho
+                rho, previous = _dot(b, residual), rho
                 direction = residual + rho / previous * alpha / omega * (direction - omega * image)
             return scale * x
+
+
+def _dot(first: Floats, second: Floats) -> np.float64:
+    """BLAS would wake its threads for a long one, which can take longer than the whole solve."""
+    return np.float64(first @ second if len(first) < 10_000 else np.einsum("i,i", first, second))
