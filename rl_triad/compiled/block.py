@@ -209,22 +209,24 @@ class Block:
     def _fill(self) -> None:
         size = _round_up(self.fields_size, CACHE_LINE)
         owned: dict[int, tuple[int, Array]] = {}
-        for scratch in (False, True):
+        parted: tuple[list[tuple[int, str]], ...] = [], []
+        for key, (_, arrays) in self._arrays.items():
+            if arrays[0].flags.writeable or len(arrays) > 1:
+                parted[isinstance(arrays[0], Blank)].append(key)
+        for keys in parted:
             self._scratch_start = size
-            for key, (_, arrays) in self._arrays.items():
-                first = arrays[0]
-                is_owned = first.flags.writeable or len(arrays) > 1
-                if is_owned and isinstance(first, Blank) == scratch:
-                    if id(first) not in owned:
-                        content = _side_by_side(arrays) if len(arrays) > 1 else first
-                        owned[id(first)] = size, content
-                        size += _round_up(content.nbytes, CACHE_LINE)
-                    self._contents[key] = owned[id(first)]
+            for key in keys:
+                arrays = self._arrays[key][1]
+                if (first := id(arrays[0])) not in owned:
+                    content = _side_by_side(arrays) if len(arrays) > 1 else arrays[0]
+                    owned[first] = size, content
+                    size += _round_up(content.nbytes, CACHE_LINE)
+                self._contents[key] = owned[first]
 
         padded = np.zeros(size + CACHE_LINE, np.uint8)
-        skip = -padded.ctypes.data % CACHE_LINE
+        skip = -(start := padded.ctypes.data) % CACHE_LINE
         self.memory = padded[skip : skip + size]
-        self.address: int = self.memory.ctypes.data
+        self.address: int = start + skip
         for offset, content in self._contents.values():
             if not isinstance(content, Blank):
                 np.ndarray(content.shape, content.dtype, self.memory, offset)[...] = content
@@ -261,7 +263,7 @@ def _to_check(root: object, is_checked: bool) -> set[int]:
     A rule can reach only the kernels that it holds. Any other kernel of theirs may hand a wrong
     action or index to the rest.
     """
-    theirs = [part for part in kernels_under(root) if not is_ours(type(part))]
+    theirs = [part for part in kernels_under(root) if not _is_our_class(type(part))]
     if is_checked or not all(hasattr(part, "learn") for part in theirs):
         theirs = [root]
     return {id(part) for holder in theirs for part in kernels_under(holder)}

@@ -208,6 +208,11 @@ class FiniteMDP:
         return _frozen(stays == np.diff(self.offsets[:: self.actions]))
 
     @cached_property
+    def most_outcomes(self) -> int:
+        """Of any one action in one state."""
+        return int(np.diff(self.offsets).max())
+
+    @cached_property
     def mean_reward(self) -> Floats:
         """(state, action)"""
         return self.expectation(self.reward)

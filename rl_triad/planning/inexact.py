@@ -140,7 +140,8 @@ class _Search:
     def solver(self) -> ChainSolver:
         rows, gamma = self.model, min(self.goal.gamma, NEARLY_ONE)
         parts = rows.offsets, rows.successor, rows.weight
-        return ChainSolver(*parts, len(self.v), gamma, relative=self.goal.is_endless)
+        widest = self.goal.mdp.most_outcomes
+        return ChainSolver(*parts, len(self.v), gamma, self.goal.is_endless, widest)
 
     def move(self, step: Floats) -> None:
         """Add `step` to the values, and note how far that can have raised any q."""

@@ -37,10 +37,12 @@ class ChainSolver:
         size: int,
         gamma: float,
         relative: bool,
+        widest: int,
     ) -> None:
+        """No row has more entries than `widest`."""
         self.gamma, self.relative = gamma, relative
         self._matrix = constant(offsets, np.int64), constant(successor, np.int32), constant(weight)
-        self._size, self._links = size, min(len(weight), size * int(np.diff(offsets).max()))
+        self._size, self._links = size, min(len(weight), size * widest)
         self._drop, self._can_refine = FIRST_DROP, True
         self.is_factorising = False
         self._allocate(FILLS[0])  # The factors' room takes no memory until it is used.

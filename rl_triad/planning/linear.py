@@ -27,7 +27,7 @@ def solve_chain(P: sparse.sparray | Floats, b: Floats) -> Floats:
     P = sparse.csr_array(P)
     if size <= SMALL or is_narrow(P):
         return _by_factors(P, b)
-    solver = ChainSolver(P.indptr, P.indices, P.data, size, 1.0, relative=False)
+    solver = ChainSolver(P.indptr, P.indices, P.data, size, 1.0, relative=False, widest=P.nnz)
     solver.follow(np.arange(size))
     columns = [_by_iteration(solver, P, column) for column in b.reshape(size, -1).T]
     return np.stack(columns, axis=-1).reshape(b.shape)

@@ -118,7 +118,7 @@ def is_local(mdp: FiniteMDP) -> bool:
 def goal_first(mdp: FiniteMDP, gamma: float) -> tuple[Rows, Ints, Flags]:
     """The rows by distance from the goal, each state's new number, and those that cannot end."""
     pairs, outcomes = mdp.allowed.size, len(mdp.probability)
-    longest = int(np.diff(mdp.offsets).max())
+    longest = mdp.most_outcomes
     width = longest if longest <= MAX_PADDED and longest * pairs < 2 * outcomes else 0
     size = width * pairs or outcomes
     work = Reordering(

@@ -24,8 +24,8 @@ class Rows(NamedTuple):
 
 
 def rows_of(mdp: FiniteMDP) -> Rows:
-    width = len(mdp.probability) // mdp.allowed.size
-    is_even = width <= MAX_UNROLLED and (np.diff(mdp.offsets) == width).all()
+    width = mdp.most_outcomes
+    is_even = width <= MAX_UNROLLED and width * mdp.allowed.size == len(mdp.probability)
     weight = (
         np.where(mdp.terminated, 0, mdp.probability) if mdp.terminated.any() else mdp.probability
     )

@@ -55,8 +55,8 @@ def compile_entry(
 ) -> Callable[..., Any]:
     """`function` as native code that takes a kernel's address, then arguments like `example`."""
     key = function, layout, tuple(map(_kind, example)), long
-    if key in _by_layout:
-        return _by_layout[key]
+    if known := _by_layout.get(key):
+        return known
     kinds = tuple(numba.typeof(value) for value in example)
     if numba.config.DISABLE_JIT:
         raise ValueError("NUMBA_DISABLE_JIT is set, but rl_triad's kernels must compile; unset it")
