@@ -5,7 +5,6 @@ over one device for each core.
 """
 
 import os
-from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -135,25 +134,24 @@ def baird_tdc_sweep(seeds=50, steps=50_000):
     alpha = jnp.repeat(2.0 ** jnp.arange(-14, -6), 8)
     beta = alpha * jnp.tile(2.0 ** jnp.arange(-4, 4), 8)
 
-    def step(w, h, s, bits):
-        bits, u = _xorshift(bits)
-        s2 = jnp.minimum((7 * u).astype("int32"), 6)
-        x, x2, rho = X[s, :, None], X[s2, :, None], 7.0 * (s2 == 6)
+    def step(carry, s2):
+        w, h, s = carry
+        x, x2, rho = X[s][:, None], X[s2][:, None], 7.0 * (s2 == 6)
         delta, hx = ((0.99 * x2 - x) * w).sum(0), (h * x).sum(0)
-        return (
-            w + alpha * rho * (delta * x - 0.99 * hx * x2),
-            h + beta * (rho * delta - hx) * x,
-            s2,
-            bits,
-        )
+        w += alpha * rho * (delta * x - 0.99 * hx * x2)
+        return (w, h + beta * (rho * delta - hx) * x, s2), None
 
-    def run(bits):
+    def window(carry, states):
+        carry = jax.lax.scan(step, carry, states)[0]
+        return carry, jnp.sqrt(((X @ carry[0]) ** 2).mean(0))
+
+    def run(key):
         w = jnp.ones((8, 64)).at[6].set(10.0)
-        start = w, 0 * w, jnp.int32(0), bits
-        return _windows(step, start, steps, lambda w, *_: jnp.sqrt(((X @ w) ** 2).mean(0)))
+        states = jax.random.randint(key, (steps // WINDOW, WINDOW), 0, 7)
+        return jax.lax.scan(window, (w, 0 * w, 0), states)[1]
 
-    each = seeds // CORES
-    return _ready(partial(jax.lax.map, run), _bits(CORES, each), 64 * each * CORES * steps)
+    keys = jax.random.split(jax.random.PRNGKey(0), (CORES, seeds // CORES))
+    return _ready(jax.vmap(run), keys, 64 * (seeds // CORES) * CORES * steps)
 
 
 def _cart_pole(state, a):
