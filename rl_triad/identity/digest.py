@@ -33,6 +33,8 @@ from rl_triad.identity.randomness import is_generator
 
 Imports = Literal["none", "theirs", "all"]
 _OUR_NEEDS = {"numpy", "pydantic", "pydantic_core", "scipy"}
+_BACK_END = "rl_triad.compiled.backend"
+"""It counts by its files, since numba's registries differ from one process to the next."""
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
@@ -191,6 +193,8 @@ class _Walk:
                 name = importlib.util.resolve_name(
                     "." * level + name, item.__globals__.get("__package__")
                 )
+                if name.startswith(_BACK_END):
+                    continue
                 package = name.partition(".")[0]
                 if package != "rl_triad" and _would_be_installed(package):
                     self.found.packages.add(package)

@@ -173,6 +173,21 @@ def test_shards_in_other_processes_agree_though_the_agent_names_libraries(tmp_pa
     assert stored(tmp_path / "out") == 4
 
 
+def test_all_of_our_own_parts_have_the_same_names_in_every_process(tmp_path, python):
+    code = """if True:
+        import rl_triad as rt
+        from rl_triad.metrics import METRICS
+        from rl_triad.problems import as_problem
+        from rl_triad.runner.identification import our_code
+        agents = {cls for cls in vars(rt.agents).values() if isinstance(cls, type)}
+        print(our_code(agents, (*METRICS.values(), rt.Evaluation())))
+        print([as_problem(name).digest for name in ("Baird", "CartPole", "Collision", "Taxi-v4")])
+    """
+    first, second = (python("-c", code) for _ in range(2))
+    assert "rmsve" in first
+    assert first == second
+
+
 def test_installed_code_is_named_and_never_entered():
     import matplotlib.pyplot as plt
 
