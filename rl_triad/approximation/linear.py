@@ -148,11 +148,15 @@ class GreedyTable(Linear, Sink):
             self.rank(state)
 
     def add(self, index: int, amount: float) -> None:
-        self.store.put(index, self.store.at(index) + amount)
+        value = self.store.at(index) + amount
+        self.store.put(index, value)
         state, action = index // self.actions, index % self.actions
-        value, is_wide = self.store.at(index), self.actions > FEW_ACTIONS
-        if is_wide and action == self.best_actions[state] and value > self.rivals[state]:
+        if self.actions <= FEW_ACTIONS:
+            self.rank(state)
+        elif action == self.best_actions[state] and value > self.rivals[state]:
             self.best_values[state] = value
+        elif action != self.best_actions[state] >= 0 and value < self.best_values[state]:
+            self.rivals[state] = max(self.rivals[state], value)
         else:
             self.rank(state)
 

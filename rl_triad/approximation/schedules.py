@@ -8,10 +8,12 @@ import numpy as np
 from rl_triad.approximation.features import Coding
 from rl_triad.approximation.observations import AgentState
 from rl_triad.approximation.protocols import Curve, Encoder, Schedule
-from rl_triad.compiled import Flag, Floats, Ints, Real, kernel
+from rl_triad.compiled import Flag, Floats, Ints, Real, blank, kernel
 from rl_triad.settings import checks
 from rl_triad.settings.base import Part
 from rl_triad.settings.fields import Check, Fraction, NonNegative, Positive
+
+REMEMBERED = 4096
 
 
 class Scheduled(Part):
@@ -90,7 +92,11 @@ def schedule(value: float | Scheduled, coding: Coding, per_weight: bool = False)
     if not curve.after(0):
         raise ValueError("a schedule by visit must start above 0")
     counting = curve, coding.coder, np.zeros(coding.size, np.int64)
-    return WeightVisits(*counting, np.ones(coding.size)) if per_weight else StateVisits(*counting)
+    return (
+        WeightVisits(*counting, np.ones(coding.size), blank(REMEMBERED))
+        if per_weight
+        else StateVisits(*counting)
+    )
 
 
 class Steady:
@@ -212,17 +218,26 @@ class WeightVisits:
     coder: Encoder
     visits: Ints
     factors: Floats
+    known: Floats
+    """The factor after each of the first counts, or 0 until it is needed."""
 
     def at(self, s: AgentState) -> float:
         return self.curve.after(0)
 
     def advance(self, s: AgentState, action: int, ended: bool) -> float:
-        start = self.curve.after(0)
         for k in range(self.coder.count(s.code, action)):
             index = self.coder.entry(s.code, action, k)[0]
-            self.factors[index] = self.curve.after(self.visits[index]) / start
+            self.factors[index] = self.factor(self.visits[index])
             self.visits[index] += 1
-        return start
+        return self.curve.after(0)
+
+    def factor(self, count: int) -> float:
+        if count < len(self.known) and self.known[count]:
+            return self.known[count]
+        factor = self.curve.after(count) / self.curve.after(0)
+        if count < len(self.known):
+            self.known[count] = factor
+        return factor
 
 
 def times_seen(coder: Encoder, visits: Ints, s: AgentState, action: int) -> int:

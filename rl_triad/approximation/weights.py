@@ -6,7 +6,16 @@ import numpy as np
 
 from rl_triad.approximation.protocols import Indexed, StepRule, WeightStore
 from rl_triad.approximation.vectors import Dense, Into, Itself, Product, Sink, Vector
-from rl_triad.compiled import Floats, Real, Reals, kernel, larger_magnitude, like, unchecked
+from rl_triad.compiled import (
+    Floats,
+    Real,
+    Reals,
+    kernel,
+    larger_magnitude,
+    like,
+    unchecked,
+    vanishes,
+)
 
 
 @kernel
@@ -27,7 +36,8 @@ class Weights(Sink):
         self.largest = larger_magnitude(self.largest, value)
 
     def add(self, index: int, amount: float) -> None:
-        self.put(index, self.values[index] + amount)
+        if not vanishes(amount):
+            self.put(index, self.values[index] + amount)
 
     def step(self, alpha: float, direction: Vector) -> None:
         direction.add_to(self, alpha)
@@ -52,7 +62,8 @@ class ScannedWeights(Weights):
     """The largest is found when asked for: cheaper where steps write every weight, or none asks."""
 
     def add(self, index: int, amount: float) -> None:
-        self.values[index] += like(self.values, amount)
+        if not vanishes(amount):
+            self.values[index] += like(self.values, amount)
 
     def peak(self) -> float:
         for i in range(len(self.values)):

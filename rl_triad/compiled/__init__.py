@@ -40,6 +40,7 @@ from rl_triad.compiled.primitives import (
     total_magnitude,
     transpose,
     unchecked,
+    vanishes,
 )
 from rl_triad.compiled.streams import (
     AGENT,
@@ -102,4 +103,5 @@ __all__ = [
     "total_magnitude",
     "transpose",
     "unchecked",
+    "vanishes",
 ]

@@ -36,6 +36,12 @@ def select[T](condition: bool, if_true: T, if_false: T) -> T:
 
 
 @primitive
+def vanishes(value: float) -> bool:
+    """Whether the compiler can tell that it is 0. No test is left in the code."""
+    return False
+
+
+@primitive
 def prefetch(array: Array, index: int) -> None:
     """Start bringing an entry into the cache. It may lie outside the array."""
 

@@ -1,5 +1,8 @@
 """Random streams. Python and compiled code draw the same numbers from the same seed."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import numpy as np
 
 from rl_triad.compiled.primitives import primitive
@@ -22,7 +25,12 @@ def stream(seed: int, child: int) -> Rng:
 @primitive
 def reseed(rng: Rng, seed: int, child: int) -> None:
     """Turn `rng` into `stream(seed, child)`."""
-    rng.bit_generator.state = stream(seed, child).bit_generator.state
+    rng.bit_generator.state = _first_state(seed, child)
+
+
+@lru_cache(8)  # Every setting of a sweep is built with the same one.
+def _first_state(seed: int, child: int) -> Mapping[str, object]:
+    return stream(seed, child).bit_generator.state
 
 
 def below(rng: Rng, count: int) -> int:

@@ -26,6 +26,8 @@ Action = Any
 
 WIDTHS = (3, 7)
 """Few, so that most problems share their compiled code."""
+GUIDE_SIZE = 4096
+"""Entries that stay in the fastest cache."""
 
 
 class Dynamics:
@@ -108,8 +110,13 @@ class TableDynamics:
     is_noisy: Flag
     always_draws: Flag
     """Spend a random number even on a sure thing, as Gymnasium's toy-text environments do."""
+    cells: int
     firsts: Ints
-    counts: Ints
+    """Where each row's outcomes begin.
+
+    With no `width`, a row has one for each of `cells` equal parts of a draw's range, and then its
+    last. Most parts hold one outcome, and need no search (Chen & Asau 1974).
+    """
     cumulative: Floats
     next_state: Ints
     reward: Floats
@@ -130,7 +137,10 @@ class TableDynamics:
             for j in range(first, first + self.width):
                 k += self.cumulative[j] <= draw
         elif not self.is_certain:
-            k = search(self.cumulative, self.firsts[k], self.counts[k], rng.random())
+            draw = rng.random()
+            cell = k * (self.cells + 1) + int(draw * self.cells)
+            first, last = self.firsts[cell], self.firsts[cell + 1]
+            k = search(self.cumulative, first, last - first + 1, draw)
         elif self.always_draws:
             rng.random()
         reward = self.reward[k]
@@ -206,8 +216,11 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     nearest_allowed = np.maximum(below, first.repeat(mdp.actions))
     is_certain = bool((counts == 1).all())
     cumulative = _cumulative(mdp.probability, mdp.offsets[:-1], counts)
-    firsts, counts = mdp.offsets[nearest_allowed], counts[nearest_allowed]
-    width = 0 if is_certain else next((w for w in WIDTHS if counts.max() <= w + 1), 0)
+    cells = 1 << (max(GUIDE_SIZE, len(cumulative), len(counts)) // len(counts)).bit_length() - 1
+    are_few = is_certain or cells >= 32 * counts.max()
+    width = 0 if are_few else next((w for w in WIDTHS if counts.max() <= w + 1), 0)
+    firsts = mdp.offsets if width or is_certain else _guide(cumulative, mdp.offsets, cells)
+    firsts, counts = firsts[nearest_allowed], counts[nearest_allowed]
     if width:  # A row's last outcome needs no entry: it is what is left.
         place = np.arange(width)
         padded = cumulative.take(firsts[:, None] + place, mode="clip")
@@ -218,8 +231,8 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
         width,
         mdp.reward_sd is not None,
         always_draws,
+        cells,
         constant(firsts, np.int32),
-        constant(counts, np.int32),
         constant(cumulative),
         constant(mdp.next_state, np.int32),
         constant(mdp.reward),
@@ -233,6 +246,15 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     if mdp.switch is None:
         return table
     return Switching(table, table_dynamics(mdp.switch[1]), mdp.switch[0])
+
+
+def _guide(cumulative: Floats, offsets: Ints, cells: int) -> Ints:
+    """For each row, the outcomes of the draws 0, 1/cells, … 1. With a power of 2, they are exact."""
+    rows = len(offsets) - 1
+    row = np.arange(rows).repeat(np.diff(offsets))
+    passed_at = row * (cells + 1) + np.minimum(np.ceil(cumulative * cells), cells).astype(int)
+    passed = np.bincount(passed_at, minlength=rows * (cells + 1)).cumsum().reshape(rows, -1)
+    return np.minimum(passed, offsets[1:, None] - 1)
 
 
 def _cumulative(probability: Floats, firsts: Ints, counts: Ints) -> Floats:

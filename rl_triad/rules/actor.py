@@ -178,25 +178,24 @@ class Actor:
         if self.rule.needs_next_action and next_action < 0 and not terminated:
             next_action = self.choose_early(now, after)
         alpha = self.alpha.advance(now, self.output_of(action), ended)
-        self.rule.learn(
-            Step(
-                now,
-                action,
-                self.rewards.shaped(reward, episode.last_discount, episode.copy),
-                after,
-                max(next_action, 0),
-                alpha,
-                rho,
-                episode.last_discount,
-                self.lam.at(now),
-                select(terminated, 0.0, discount),
-                self.lam.at(after),
-                episode.is_first,
-                terminated,
-                ended,
-                episode.copy,
-            )
+        t = Step(
+            now,
+            action,
+            self.rewards.shaped(reward, episode.last_discount, episode.copy),
+            after,
+            max(next_action, 0),
+            alpha,
+            rho,
+            episode.last_discount,
+            self.lam.at(now),
+            select(terminated, 0.0, discount),
+            self.lam.at(after),
+            episode.is_first,
+            terminated,
+            ended,
+            episode.copy,
         )
+        self.teach(t)
         self.behavior.advance(now, action, ended)
         self.outside += self.coder.is_outside(now.observation)
         self.coder.adapt(now, after)
@@ -204,6 +203,9 @@ class Actor:
         episode.next_action, episode.last_discount, episode.is_first = next_action, discount, False
         if ended:
             self.end_episode()
+
+    def teach(self, t: Step) -> None:
+        self.rule.learn(t)
 
     def ratio(self, now: AgentState, action: Action) -> float:
         if not self.off_policy:
@@ -221,6 +223,21 @@ class Actor:
     def end_episode(self) -> None:
         self.episode.end()
         self.behavior.end_episode()
+
+
+@kernel
+class StrayingActor(Actor):
+    """It often acts as its target never does, so the rule is compiled once more, for ρ = 0."""
+
+    def ratio(self, now: AgentState, action: Action) -> float:
+        chance = self.target.probability(now, action)  # The branch need not wait for a quotient.
+        return chance / self.behavior.probability(now, action) if chance else 0.0
+
+    def teach(self, t: Step) -> None:
+        if t.rho:
+            self.rule.learn(t)
+        else:
+            self.rule.learn(t.with_rho(0.0))
 
 
 @kernel

@@ -12,7 +12,15 @@ from rl_triad.approximation.schedules import Constant
 from rl_triad.approximation.traces import LazyWeights
 from rl_triad.compiled import is_kernel, kernels_under
 from rl_triad.rules import expected
-from rl_triad.rules.actor import Actor, BestValue, BoxActor, Episode, PolicyValue, each
+from rl_triad.rules.actor import (
+    Actor,
+    BestValue,
+    BoxActor,
+    Episode,
+    PolicyValue,
+    StrayingActor,
+    each,
+)
 from rl_triad.rules.parts import Parts
 from rl_triad.rules.rewards import ScaledRewards, Unscaled, UnscaledStateValues, rewards_kernel
 from rl_triad.rules.rule import Roles, Rule
@@ -64,7 +72,7 @@ def build(
             shown = Unscaled(
                 values.coder, values.actions, np.zeros(values.actions), values, rewards
             )
-    make: Callable[..., Actor] = Actor
+    make: Callable[..., Actor] = StrayingActor if is_off_policy and _strays(setup) else Actor
     if setup.box is not None:
         if is_off_policy or roles.rule.needs_next_action or setup.behavior is not None:
             raise ValueError("rho, next_action and a fixed behavior need discrete actions")
@@ -96,6 +104,12 @@ def build(
 def fits_lanes(kernels: list[object]) -> bool:
     """False where some part is known to branch on the weights, so that trying would be waste."""
     return all(getattr(part, "fits_lanes", True) for part in kernels)
+
+
+def _strays(setup: Setup) -> bool:
+    """Whether some steps have ρ = 0, and a rule is likely to have little to do on them."""
+    is_plain = setup.features.is_linear and not (setup.of_actions or setup.is_expected)
+    return is_plain and isinstance(setup.target, np.ndarray) and not setup.target.all()
 
 
 def _has_idle_traces(rule: Rule) -> bool:

@@ -122,6 +122,11 @@ class SamePolicy(BasePolicy):
             return self.probabilities(s)[action]
         return self.table[self.first(s) + action]
 
+    def choose(self, s: AgentState, rng: Rng) -> int:
+        if s.masked:
+            return sample(self.probabilities(s), self.actions, rng)
+        return sample(self.table[self.first(s) : len(self.table)], self.actions, rng)
+
 
 @kernel
 class TablePolicy(SamePolicy):

@@ -35,6 +35,13 @@ class Step:
     copy: int = 0
     """Which of an agent's `envs` it happened in."""
 
+    def with_rho(self, rho: float) -> Step:
+        return Step(
+            self.now, self.action, self.reward, self.next, self.next_action, self.alpha, rho,
+            self.gamma, self.lam, self.next_gamma, self.next_lam, self.first, self.terminated,
+            self.ended, self.copy,
+        )  # fmt: skip
+
 
 class Rule:
     """The base of update rules. Decorate a subclass with `kernel`, and write its `learn`."""

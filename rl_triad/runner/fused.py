@@ -1,6 +1,7 @@
 """World, agent and loop as one piece of machine code, which goes from seed to seed."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,25 +16,29 @@ from rl_triad.metrics import TALLIES
 from rl_triad.metrics.catalog import tally_of
 from rl_triad.metrics.gauges import Gauge, LargestValue, Regret, WeightNorm
 from rl_triad.problems import Problem
-from rl_triad.results.records import Runs
+from rl_triad.results.records import COLUMNS, CUT, DIVERGED, KEPT, OUTSIDE, STEPS, Runs
 from rl_triad.rules.actor import Actor
 from rl_triad.rules.builder import build
 from rl_triad.rules.settings import AgentSettings
 from rl_triad.rules.setup import Setup
 from rl_triad.runner.groups import Group, Job
 
+_REWARD = TALLIES.index("reward")
+
 
 def _run_seeds(
     run: Any,
     seeds: Ints,
-    logs: Floats,
-    peaks: Floats,
+    curves: Floats,
+    ends: Floats,
     counts: Floats,
     cursor: Ints,
     fuel: int,
     fresh_fields: Ints,
     arrays: Ints,
     fresh_arrays: Ints,
+    log: Floats,
+    columns: Ints,
 ) -> int:
     """Run seed after seed until the fuel is gone. `cursor` is (the seed's place, if it began)."""
     while cursor[0] < len(seeds) and fuel > 0:
@@ -48,13 +53,25 @@ def _run_seeds(
             fuel -= min(fuel - 1, len(arrays) >> 8)
         fuel = run.advance(fuel)
         if run.is_done():
-            copy_words(logs[k], run.log)
+            _copy_out(log, columns, curves[k], ends[k, 1])
             run.monitor.readings[0] = run.monitor.peak
-            copy_words(peaks[k], run.monitor.readings)
+            copy_words(ends[k, 0], run.monitor.readings)
             counts[k, 0], counts[k, 1] = run.steps, run.cut
             counts[k, 2], counts[k, 3] = run.agent.outside, run.agent.reward_scale
             cursor[0], cursor[1] = k + 1, 0
     return run.point
+
+
+def _copy_out(log: Floats, columns: Ints, curves: Floats, kept: Floats) -> None:
+    """From (checkpoint, metric, lane) to (lane, checkpoint, column), counting checkpoints kept."""
+    for lane in range(len(curves)):
+        for column in range(len(columns)):
+            for point in range(len(log)):
+                curves[lane, point, column] = log[point, columns[column], lane]
+        count = len(log)
+        while count and math.isnan(log[count - 1, _REWARD, lane]):
+            count -= 1
+        kept[lane] = count
 
 
 class Fused:
@@ -66,7 +83,7 @@ class Fused:
         places = [tally_of(metric, job.problem) for metric in group.metrics]
         self.gauged = [m for m, k in zip(group.metrics, places, strict=True) if k is None]
         after = iter(range(len(TALLIES), len(TALLIES) + len(self.gauged)))
-        self.columns = [next(after) if k is None else k for k in places]
+        self.columns = np.array([next(after) if k is None else k for k in places], np.int64)
         self.lanes = group.lanes if len(group.agents) > 1 else 1
         self.fuel = 1000
         self._build(job.problem.for_seed(0))
@@ -93,37 +110,38 @@ class Fused:
         self.block = Block(*runs, *runs[:1] * (self.lanes - len(runs)))
         self.fields, self.arrays = self.block.restorable()
         self.fresh = self.fields[None].copy(), self.arrays, self.arrays.copy()
-        grid, numbers = np.zeros((1, 1)), np.zeros(1, np.int64)
-        example = numbers, grid, grid, grid, numbers, 0, *self.fresh
+        log = self.block.view(runs[0], "log").reshape(len(self.marks), -1, self.lanes)
+        self.source = log, self.columns
+        numbers = np.zeros(1, np.int64)
+        example = numbers, *self._outputs(1), numbers, 0, *self.fresh, *self.source
         self.advance = self.block.bind(_run_seeds, *example, long=True, trying=self.lanes > 1)
 
+    def _outputs(self, seeds: int) -> list[Floats]:
+        """By seed: the curves; each lane's peak and checkpoints kept; and what lanes share."""
+        curves = len(self.group.agents), len(self.marks), len(self.columns)
+        return [np.empty((seeds, *shape)) for shape in (curves, (2, self.lanes), (4,))]
+
     def run(self, seeds: Ints, report: Callable[[float], None]) -> list[Runs]:
-        count, points = len(seeds), len(self.marks)
-        logs: Floats = np.empty((count, points * (len(TALLIES) + len(self.gauged)) * self.lanes))
-        peaks, counts = np.empty((count, self.lanes)), np.empty((count, 4))
+        curves, ends, counts = outputs = self._outputs(len(seeds))
         if self.problem.draws and (tables := self._drawn_tables(seeds)):
             fields = self.block.fields_by_row(self.fresh[0][0], tables)
-            self._run([seeds, logs, peaks, counts], report, 0, fields)
+            self._run([seeds, *outputs], report, 0, fields)
         elif self.problem.draws:
             for k, seed in enumerate(seeds.tolist()):
                 self._redraw(self.problem.for_seed(seed))
-                self._run([array[k : k + 1] for array in (seeds, logs, peaks, counts)], report, k)
+                self._run([array[k : k + 1] for array in (seeds, *outputs)], report, k)
         else:
-            self._run([seeds, logs, peaks, counts], report, 0)
-        logs = logs.reshape(count, points, -1, self.lanes)
-        diverged = has_diverged(peaks, self.setup.initial_scale, counts[:, 3:])
+            self._run([seeds, *outputs], report, 0)
+        outcomes = np.zeros((self.lanes, len(seeds), len(COLUMNS)), np.int64)
+        outcomes[..., [STEPS, CUT, OUTSIDE]] = counts[:, :3]
+        outcomes[..., DIVERGED] = has_diverged(
+            ends[:, 0], self.setup.initial_scale, counts[:, 3:]
+        ).T
+        outcomes[..., KEPT] = ends[:, 1].T
         return [
-            self._runs(setting.key, seeds, logs[..., k], counts, diverged[:, k])
+            Runs(setting.key, seeds, curves[:, k], outcomes[k])
             for k, setting in enumerate(self.group.settings)
         ]
-
-    def _runs(self, key: str, seeds: Ints, logs: Floats, counts: Floats, diverged: Array) -> Runs:
-        kept = np.full(len(seeds), logs.shape[1])
-        if diverged.any():
-            kept = (~np.isnan(logs[:, :, TALLIES.index("reward")])).sum(1)
-        curves = logs if self.columns == list(range(logs.shape[2])) else logs[:, :, self.columns]
-        outcomes = np.column_stack([counts[:, :2], diverged, kept, counts[:, 2], 0 * kept])
-        return Runs(key, seeds, curves, outcomes.astype(np.int64))
 
     def _drawn_tables(self, seeds: Ints) -> list[tuple[object, str, Floats]]:
         """Each seed's rewards and gaps, where those are all that could differ between the runs."""
@@ -192,7 +210,7 @@ class Fused:
         def advance(fuel: int) -> int:
             self.fuel = fuel
             try:
-                return self.advance(*arrays, cursor, fuel, *fresh)
+                return self.advance(*arrays, cursor, fuel, *fresh, *self.source)
             except IndexError:
                 self._replay(int(arrays[0][cursor[0]]))
                 raise

@@ -37,8 +37,8 @@ BYTES_PER_RUN = 100
 """Besides its curves."""
 
 
-NARROW, WIDE = 8, 16
-"""How many settings advance together in SIMD lanes. More than a register holds hide its latency."""
+LANES = {64: 32, 9: 16, 0: 8}
+"""From so many settings, so many advance together in SIMD lanes, and share a step's other costs."""
 _NOT_IN_LANES = ("gamma", "initial")
 
 
@@ -184,7 +184,8 @@ class Plan:
                 members.setdefault(family, []).append((agent, setting))
         for family, pairs in members.items():
             found = self._families[family]
-            lanes = 1 if not found.in_lanes else NARROW if len(pairs) <= NARROW else WIDE
+            width = next(width for fewest, width in LANES.items() if len(pairs) >= fewest)
+            lanes = width if found.in_lanes else 1
             for batch in itertools.batched(pairs, lanes, strict=False):
                 alike, settings = zip(*batch, strict=True)
                 metrics = _as_stored(found.metrics)

@@ -14,6 +14,7 @@ from numba.extending import lower_builtin
 from rl_triad.compiled import primitives
 from rl_triad.compiled.backend.buffers import ALIGNMENT, BufferType
 from rl_triad.compiled.backend.lanes import LaneFlagsType, LanesType
+from rl_triad.compiled.backend.zeros import is_known_zero
 
 I64 = ir.IntType(64)
 
@@ -71,6 +72,14 @@ def _select(
     chosen = builder.select(*args)
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
+
+
+@implements(primitives.vanishes, lambda context, value: (types.boolean, value))
+def _vanishes(
+    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    is_real = isinstance(sig.args[0], types.Float | LanesType)
+    return is_known_zero(builder, args[0]) if is_real else cgutils.false_bit
 
 
 @implements(primitives.prefetch, lambda context, array, index: (types.none, array, types.int64))

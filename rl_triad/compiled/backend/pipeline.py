@@ -10,9 +10,15 @@ from numba.core.base import BaseContext
 from numba.core.compiler_machinery import CompilerPass, PassManager
 from numba.core.typing import Context as TypingContext
 
+from rl_triad.compiled.backend.zeros import absorb_factors
+
 
 class Fragment(codegen.JITCodeLibrary):
     """Code that only ever runs inlined."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        absorb_factors(module)
+        super().add_ir_module(module)
 
     def add_llvm_module(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
