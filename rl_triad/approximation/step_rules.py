@@ -5,17 +5,7 @@ from typing import ClassVar
 
 from rl_triad.approximation.vectors import Into, Sink, Vector
 from rl_triad.approximation.weights import StoredVector, Weights
-from rl_triad.compiled import (
-    Floats,
-    Reals,
-    anywhere,
-    flushed,
-    kernel,
-    like,
-    record,
-    select,
-    unchecked,
-)
+from rl_triad.compiled import Floats, Reals, anywhere, kernel, like, record, select, unchecked
 
 
 @record
@@ -27,7 +17,7 @@ class _Moment:
     gain: float
 
     def after(self, index: int, sample: float) -> float:
-        mean = self.values[index] = flushed(self.keep * self.values[index] + self.gain * sample)
+        mean = self.values[index] = self.keep * self.values[index] + self.gain * sample
         return mean
 
 
@@ -137,7 +127,7 @@ class _MaxProp(Sink):
     epsilon: float
 
     def add(self, index: int, amount: float) -> None:
-        faded = flushed(self.beta * self.peaks[index])
+        faded = self.beta * self.peaks[index]
         peak = self.peaks[index] = select(faded > abs(amount), faded, abs(amount))
         self.weights.add(index, self.rate * amount / (peak + self.epsilon))
 

@@ -14,7 +14,6 @@ from rl_triad.compiled import (
     Reals,
     anywhere,
     copy_words,
-    flushed,
     kernel,
     like,
     record,
@@ -57,7 +56,7 @@ class DenseTrace(Vector, Sink):
     def advance(self, decay: float, x: Vector) -> Vector:
         z, factor = self.z, like(self.z, decay)
         for i in range(self.size):
-            z[i] = flushed(z[i] * factor)
+            z[i] *= factor
         x.add_to(self, 1.0)
         return self
 
@@ -156,7 +155,7 @@ class _Decaying(Sink):
     decay: float
 
     def add(self, index: int, amount: float) -> None:
-        self.z[index] = flushed(self.decay * self.z[index] + amount)
+        self.z[index] = self.decay * self.z[index] + amount
 
 
 @kernel

@@ -11,6 +11,9 @@ from typing import Any, Protocol
 from rl_triad.approximation.protocols import Encoder, Indexed
 from rl_triad.compiled import Floats, like, record, select, unchecked
 
+MANY = 24
+"""From so many features, a dot product keeps four sums, as one would wait on each addition."""
+
 
 class Sink:
     """Whatever a vector can be added to."""
@@ -303,11 +306,20 @@ class FeatureVector(Vector):
             sink.add(index, scale * value)
 
     def dot(self, other: Indexed) -> float:
-        total = -0.0  # Unlike +0, adding this changes nothing, so the compiler drops it.
-        for k in range(self.coder.count(self.code, self.action)):
-            index, value = self.coder.entry(self.code, self.action, k)
-            total += other.at(index) * value
+        count = self.coder.count(self.code, self.action)
+        whole = count - count % 4 if count >= MANY else 0
+        a = b = c = d = -0.0  # Unlike +0, adding this changes nothing, so the compiler drops it.
+        for k in range(0, whole, 4):
+            a, b = a + self.term(k, other), b + self.term(k + 1, other)
+            c, d = c + self.term(k + 2, other), d + self.term(k + 3, other)
+        total = (a + b) + (c + d)
+        for k in range(whole, count):
+            total += self.term(k, other)
         return total
+
+    def term(self, k: int, other: Indexed) -> float:
+        index, value = self.coder.entry(self.code, self.action, k)
+        return other.at(index) * value
 
 
 @record

@@ -91,12 +91,6 @@ def like(array: Floats, value: float) -> float:
     return array.dtype.type(value)  # type: ignore[return-value]
 
 
-@primitive
-def flushed(value: float) -> float:
-    """`value`, or 0 near single precision's subnormal range, where some processors crawl."""
-    return 0.0 if isinstance(value, np.float32) and abs(value) < 1e-30 else value
-
-
 PANEL = 16
 """The widths of matrices are multiples of this."""
 

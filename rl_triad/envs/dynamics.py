@@ -16,6 +16,7 @@ from rl_triad.compiled import (
     constant,
     kernel,
     normal,
+    prefetch,
     select,
 )
 from rl_triad.mdp import FiniteMDP
@@ -28,6 +29,7 @@ WIDTHS = (3, 7)
 """Few, so that most problems share their compiled code."""
 GUIDE_SIZE = 4096
 """Entries that stay in the fastest cache."""
+LARGE = 50_000
 
 
 class Dynamics:
@@ -107,6 +109,7 @@ class TableDynamics:
     """Every (state, action) has exactly one outcome."""
     width: Fixed
     """Unless 0, `cumulative` has this many entries for each row, to be counted with no branch."""
+    is_large: Flag
     is_noisy: Flag
     always_draws: Flag
     """Spend a random number even on a sure thing, as Gymnasium's toy-text environments do."""
@@ -134,12 +137,14 @@ class TableDynamics:
         k = state * self.actions + action
         if self.width:
             draw, first, k = rng.random(), k * self.width, self.firsts[k]
+            self.expect(k)
             for j in range(first, first + self.width):
                 k += self.cumulative[j] <= draw
         elif not self.is_certain:
             draw = rng.random()
             cell = k * (self.cells + 1) + int(draw * self.cells)
             first, last = self.firsts[cell], self.firsts[cell + 1]
+            self.expect(first)
             k = search(self.cumulative, first, last - first + 1, draw)
         elif self.always_draws:
             rng.random()
@@ -147,6 +152,13 @@ class TableDynamics:
         if self.is_noisy and self.reward_sd[k]:
             reward += self.reward_sd[k] * normal(rng)
         return self.next_state[k], reward, self.terminated[k]
+
+    def expect(self, k: int) -> None:
+        """In a large table, these come from memory while the outcome is being found."""
+        if self.is_large:
+            prefetch(self.next_state, k)
+            prefetch(self.reward, k)
+            prefetch(self.terminated, k)
 
 
 @kernel
@@ -216,7 +228,8 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
     nearest_allowed = np.maximum(below, first.repeat(mdp.actions))
     is_certain = bool((counts == 1).all())
     cumulative = _cumulative(mdp.probability, mdp.offsets[:-1], counts)
-    cells = 1 << (max(GUIDE_SIZE, len(cumulative), len(counts)) // len(counts)).bit_length() - 1
+    room = max(GUIDE_SIZE, len(cumulative) // 8, len(counts))
+    cells = 1 << (room // len(counts)).bit_length() - 1
     are_few = is_certain or cells >= 32 * counts.max()
     width = 0 if are_few else next((w for w in WIDTHS if counts.max() <= w + 1), 0)
     firsts = mdp.offsets if width or is_certain else _guide(cumulative, mdp.offsets, cells)
@@ -229,6 +242,7 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
         mdp.actions,
         is_certain,
         width,
+        not is_certain and len(mdp.reward) > LARGE,
         mdp.reward_sd is not None,
         always_draws,
         cells,
@@ -249,7 +263,7 @@ def table_dynamics(mdp: FiniteMDP, always_draws: bool = False) -> Any:
 
 
 def _guide(cumulative: Floats, offsets: Ints, cells: int) -> Ints:
-    """For each row, the outcomes of the draws 0, 1/cells, … 1. With a power of 2, they are exact."""
+    """For each row, the outcomes of the draws 0, 1/cells, … 1, which a power of 2 keeps exact."""
     rows = len(offsets) - 1
     row = np.arange(rows).repeat(np.diff(offsets))
     passed_at = row * (cells + 1) + np.minimum(np.ceil(cumulative * cells), cells).astype(int)

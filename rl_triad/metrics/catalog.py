@@ -98,7 +98,8 @@ def _of_prediction(setup: Setup, name: str) -> Gauge:
     if setup.target is None:
         raise ValueError(f"{name} needs a fixed target policy; for control, try q_error")
     key = name, setup.chain_key, fingerprint(setup.gamma), name == "rmspbe" and setup.features_key
-    return setup.problem.remember(key, lambda: _prediction_gauge(setup, name))
+    owner = setup.problem if name == "rmspbe" else setup.problem.process
+    return owner.remember(key, lambda: _prediction_gauge(setup, name))
 
 
 def _prediction_gauge(setup: Setup, name: str) -> Gauge:
@@ -128,7 +129,7 @@ def _of_control(setup: Setup, name: str) -> Gauge:
     gamma = setup.gamma if name == "q_error" else setup.problem.yardstick
     if isinstance(gamma, np.ndarray):
         raise ValueError(f"{name} needs one gamma for all states")
-    return setup.problem.remember((name, gamma), lambda: control_gauge(mdp, name, gamma))
+    return setup.problem.process.remember((name, gamma), lambda: control_gauge(mdp, name, gamma))
 
 
 def control_gauge(mdp: FiniteMDP, metric: str, gamma: float) -> Gauge:

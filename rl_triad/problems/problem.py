@@ -27,6 +27,7 @@ from rl_triad.mdp.toy_text import TRANSPARENT, from_env, is_patched, opaque_wrap
 
 DEFAULT_GAMMA = 0.99
 MEMORY = 10_000
+_NOT_OF_THE_PROCESS = {"draw", "features", "initial", "initial_q"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -200,10 +201,21 @@ class Problem:
     def for_seed(self, seed: int) -> Problem:
         if not self.draws:
             return self
-        model: Any = self.model
-        return self.remember(
-            ("seed", seed), lambda: dataclasses.replace(self, model=model.for_seed(seed))
-        )
+        own: Any = self.model
+
+        def make() -> Problem:
+            drawn = dataclasses.replace(self, model=(model := own.for_seed(seed)))
+            names = {field.name for field in dataclasses.fields(own)} - _NOT_OF_THE_PROCESS
+            if all(getattr(model, name) is getattr(own, name) for name in names):
+                vars(drawn)["_process"] = self
+            return drawn
+
+        return self.remember(("seed", seed), make)
+
+    @property
+    def process(self) -> Problem:
+        """One that moves and pays alike, which runs that draw only their features all share."""
+        return vars(self).get("_process", self)
 
     def remember[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, kept for the other settings of a sweep."""
@@ -217,7 +229,7 @@ class Problem:
 
     def world(self, cap: int | None = None) -> World:
         """A simulator for compiled code. `cap` is for problems with no time limit of their own."""
-        world = copy.copy(self._world)
+        world = copy.copy(self.process._world)
         if cap:
             world.limit = world.cap = cap
         return world

@@ -262,7 +262,7 @@ class Setup:
             policies = mdp.policy(target), mdp.policy(behavior)
             return Chain(mdp, *policies, self.of_actions, self.problem.limit)
 
-        return self.problem.remember(self.chain_key, make)
+        return self.problem.process.remember(self.chain_key, make)
 
     def _policy(self, policy: GivenPolicy, name: str) -> FixedPolicy | None:
         if policy is None:
@@ -274,7 +274,7 @@ class Setup:
         mdp = self.problem.mdp
         if policy.ndim == 2 and mdp is not None:
             key = "policy", fingerprint(policy)
-            return self.problem.remember(key, lambda: mdp.policy(policy, name))
+            return self.problem.process.remember(key, lambda: mdp.policy(policy, name))
         expected = (
             (self.states(f"{name} by state"), self.actions) if policy.ndim == 2 else (self.actions,)
         )

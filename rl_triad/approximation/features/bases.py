@@ -179,12 +179,17 @@ class ProductCoder(DenseCoder):
             s = min(max((observation[d] - self.low[d]) * self.scale[d], 0.0), 1.0)
             if self.is_fourier:
                 cos, sin = math.cos(math.pi * s), math.sin(math.pi * s)
-                for k in range(done * (self.terms - 1)):
-                    real[done + k] = real[k] * cos - imaginary[k] * sin
-                    imaginary[done + k] = real[k] * sin + imaginary[k] * cos
+                for k in range(done, done * self.terms, done):
+                    x, y = real[k - done : k], imaginary[k - done : k]
+                    _turn(x, y, cos, sin, real[k : k + done], imaginary[k : k + done])
             else:
                 for center in range(self.terms - 1, -1, -1):
                     bump = math.exp(-0.5 * ((s * (self.terms - 1) - center) / self.width) ** 2)
                     for k in range(done):
                         real[center * done + k] = real[k] * bump
             done *= self.terms
+
+
+def _turn(x: Floats, y: Floats, cos: float, sin: float, new_x: Floats, new_y: Floats) -> None:
+    for k in range(len(x)):
+        new_x[k], new_y[k] = x[k] * cos - y[k] * sin, x[k] * sin + y[k] * cos

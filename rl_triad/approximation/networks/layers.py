@@ -8,6 +8,7 @@ import numpy as np
 
 from rl_triad.approximation.features.base import weight_shape
 from rl_triad.approximation.networks import rows
+from rl_triad.approximation.networks.narrow import MOST_UNITS, NarrowProduct
 from rl_triad.approximation.networks.products import BAND, Convolution, DenseProduct, padded
 from rl_triad.approximation.networks.rows import RowLayer
 from rl_triad.approximation.networks.sparse import FEWEST_INPUTS, SparseProduct
@@ -72,7 +73,9 @@ class Dense(LayerSettings):
         rooms = map(_room, (most * width, work, most * width, passed))
         is_whole = inputs == padded(inputs) and self.units == width
         is_sparse = site.is_rectified and is_whole and inputs >= FEWEST_INPUTS and width >= 128
-        kind = SparseProduct if is_sparse and not site.is_first else DenseProduct
+        is_narrow = inputs == padded(inputs) and self.units <= MOST_UNITS
+        special = SparseProduct if is_sparse else NarrowProduct if is_narrow else DenseProduct
+        kind = DenseProduct if site.is_first else special
         return Built(kind(*common, *rooms), (self.units,), shown)
 
 

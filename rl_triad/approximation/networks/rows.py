@@ -20,7 +20,7 @@ from rl_triad.compiled import (
     unchecked,
 )
 
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO, ONE, FAR = np.float32(0), np.float32(1), np.float32(9)
 Single = np.float32
 
 
@@ -108,8 +108,27 @@ class LeakyRectifier(Pointwise):
         return select(bool(y > ZERO), ONE, np.float32(self.leak))
 
 
+def _half_angle(x: Single) -> tuple[Single, Single]:
+    """sinh and cosh of x/2, up to a factor. Unlike the C library's functions, this vectorises.
+
+    Lambert's continued fraction gives those of x/4. Past 9, tanh x rounds to 1.
+    """
+    u = np.float32(0.25) * (-FAR if x < -FAR else FAR if x > FAR else x)
+    v = u * u
+    s = u * (np.float32(135135) + v * (np.float32(17325) + v * (np.float32(378) + v)))
+    c = np.float32(135135) + v * (np.float32(62370) + v * (np.float32(3150) + v * np.float32(28)))
+    return (s + s) * c, s * s + c * c
+
+
+def tanh(x: Single) -> Single:
+    s, c = _half_angle(x)
+    rise, gap = (s + s) * c, c - abs(s)
+    return rise / (abs(rise) + gap * gap)  # That is s² + c², in a form that keeps it within ±1.
+
+
 def logistic(x: Single) -> Single:
-    return ONE / (ONE + np.float32(math.exp(min(-x, np.float32(80)))))
+    s, c = _half_angle(np.float32(0.5) * x)
+    return (c + s) * (c + s) / ((c + s) * (c + s) + (c - s) * (c - s))
 
 
 @kernel
@@ -133,7 +152,7 @@ class WeightedLogistic(Pointwise):
 @kernel
 class HyperbolicTangent(Pointwise):
     def value(self, x: Single) -> Single:
-        return np.float32(math.tanh(x))
+        return tanh(x)
 
     def slope(self, x: Single, y: Single) -> Single:
         return ONE - y * y

@@ -4,6 +4,7 @@ import inspect
 import linecache
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -11,7 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import compiler
+from numba.core import cgutils, compiler, imputils
 from numba.core.base import BaseContext
 from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
@@ -72,10 +73,18 @@ def call(
     function: Callable[..., object],
     kinds: Sequence[types.Type],
     values: Sequence[ir.Value],
+    around: AbstractContextManager[None] | None = None,
 ) -> ir.Value:
+    """An exception is passed on only once `around` has been left."""
     result = specialise(function, tuple(kinds))
     context.add_linking_libs([result.library])
-    return context.call_internal(builder, result.fndesc, result.signature, values)
+    with around or nullcontext():
+        status, returned = context.call_internal_no_propagate(
+            builder, result.fndesc, result.signature, values
+        )
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return imputils.fix_returning_optional(context, builder, result.signature, status, returned)
 
 
 def argument_types(

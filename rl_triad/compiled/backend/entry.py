@@ -34,6 +34,7 @@ from rl_triad.compiled.backend import generators, matrices  # noqa: F401  (regis
 from rl_triad.compiled.backend.calls import call, cause, specialise, template
 from rl_triad.compiled.backend.objects import KernelType, define_record
 from rl_triad.compiled.backend.pipeline import EntryCompiler
+from rl_triad.compiled.backend.subnormals import flushing
 from rl_triad.compiled.block import WORD, Layout
 from rl_triad.compiled.kernels import is_record_class
 from rl_triad.identity import Reach, fingerprint, is_ours, reach
@@ -62,7 +63,7 @@ def compile_entry(
     if numba.config.DISABLE_JIT:
         raise ValueError("NUMBA_DISABLE_JIT is set, but rl_triad's kernels must compile; unset it")
     with global_compiler_lock, unwatched():
-        packages = {package_of(cls) for cls in _classes(layout)}
+        packages = {package_of(cls) for part in _layouts(layout) for cls in part.cls.__mro__[:-1]}
         details = [str(kind) for kind in kinds], long, _PLUMBING
         reached = reach(function, layout, details, entering=packages, imports="none")
         all_ours = all(map(is_ours, reached.definitions))
@@ -87,11 +88,16 @@ def _kind(value: object) -> object:
     return type(value)
 
 
-def _classes(layout: Layout) -> Iterator[type]:
-    yield from layout.cls.__mro__[:-1]
+def _layouts(layout: Layout) -> Iterator[Layout]:
+    yield layout
     for slot in layout.slots:
         if slot.kind in ("kernel", "list"):
-            yield from _classes(slot.detail if slot.kind == "kernel" else slot.detail[0])
+            yield from _layouts(slot.detail if slot.kind == "kernel" else slot.detail[0])
+
+
+def _has_single_precision(layout: Layout) -> bool:
+    slots = (slot for part in _layouts(layout) for slot in part.slots)
+    return any(slot.kind == "buffer" and slot.detail[0] == "float32" for slot in slots)
 
 
 @contextlib.contextmanager
@@ -188,8 +194,9 @@ def _enter(function: FunctionType, layout: Layout, long: bool, reached: Reach) -
         ) -> ir.Value:
             home = builder.inttoptr(args[0], cgutils.voidptr_t)
             others = cgutils.unpack_tuple(builder, args[1])
+            mode = flushing(builder, True) if _has_single_precision(layout) else None
             if not long:
-                return call(context, builder, function, kinds, [home, *others])
+                return call(context, builder, function, kinds, [home, *others], mode)
             # On the stack, fields cannot alias the weights, and so can stay in registers.
             size = cgutils.intp_t(layout.size)
             local = builder.bitcast(
@@ -197,7 +204,7 @@ def _enter(function: FunctionType, layout: Layout, long: bool, reached: Reach) -
                 cgutils.voidptr_t,
             )
             cgutils.raw_memcpy(builder, local, home, size, 1)
-            result = call(context, builder, function, kinds, [local, *others])
+            result = call(context, builder, function, kinds, [local, *others], mode)
             cgutils.raw_memcpy(builder, home, local, size, 1)
             return result
 

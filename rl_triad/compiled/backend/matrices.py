@@ -1,9 +1,11 @@
 """The compiled side of the single-precision matrix primitives, tiled to fit the registers."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -19,9 +21,10 @@ from rl_triad.compiled.primitives import PANEL
 VECTOR = ir.VectorType(ir.FloatType(), PANEL)
 # By a tile's width in panels, its heights in rows: as many sums as the registers can hold.
 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]:
-    TILES, ONE_ROW = {4: (4, 2, 1), 2: (8, 1), 1: (8, 4, 1)}, {8: (1,), 4: (1,), 2: (1,), 1: (1,)}
+    TILES, ONE_ROW = {4: (4, 1), 2: (8, 1), 1: (8, 4, 1)}, (8, 4, 2, 1)
 else:
-    TILES, ONE_ROW = {1: (6, 2, 1)}, {4: (1,), 2: (1,), 1: (1,)}
+    TILES, ONE_ROW = {1: (6, 4, 1)}, (4, 2, 1)
+TWO_ROWS = ONE_ROW[1:]
 DEPTH = 128
 """Terms of each sum that are taken at a time, so that their part of `right` stays in the cache."""
 
@@ -68,7 +71,11 @@ def _blocks(
     """Cover 0 to `total` with as many blocks of each size in turn as fit."""
     first = I64(0)
     for size in sizes:
-        last = builder.sub(total, builder.urem(builder.sub(total, first), I64(size)))
+        left = builder.urem(builder.sub(total, first), I64(size))
+        if size == 6:  # Two tiles of four rows are quicker than one of six and two of one.
+            is_two = builder.icmp_signed("==", left, I64(2))
+            left = builder.select(is_two, I64(8), left)
+        last = builder.sub(total, left)
         with cgutils.for_range_slice(builder, first, last, I64(size)) as (start, _):
             emit(start, size)
         first = last
@@ -113,21 +120,21 @@ def _multiply(
         for total, home in zip(sums, homes, strict=True):
             _store(builder, builder.load(total), home)
 
-    def cover(tiles: Mapping[int, tuple[int, ...]], rows: ir.Value) -> None:
-        def strip(column: ir.Value, width: int) -> None:
-            heights = tiles[width // PANEL]
-            _blocks(builder, rows, heights, lambda row, size: tile(row, size, column, width))
+    def strip(column: ir.Value, width: int) -> None:
+        heights = TILES[width // PANEL]
+        _blocks(builder, rows, heights, lambda row, height: tile(row, height, column, width))
 
-        _blocks(builder, columns, [panels * PANEL for panels in tiles], strip)
+    def cover(widths: Iterable[int], emit: Callable[[ir.Value, int], None]) -> None:
+        _blocks(builder, columns, [panels * PANEL for panels in widths], emit)
 
     with cgutils.for_range_slice(builder, I64(0), inner, I64(DEPTH)) as (first, _):
         last = builder.add(first, I64(DEPTH))
         last = builder.select(builder.icmp_signed("<", last, inner), last, inner)
-        with builder.if_else(builder.icmp_signed("==", rows, I64(1))) as (one_row, several):
-            with one_row:
-                cover(ONE_ROW, I64(1))
-            with several:
-                cover(TILES, rows)
+        for height, widths in enumerate((ONE_ROW, TWO_ROWS), 1):
+            with builder.if_then(builder.icmp_signed("==", rows, I64(height))):
+                cover(widths, partial(tile, I64(0), height))
+        with builder.if_then(builder.icmp_signed(">", rows, I64(2))):
+            cover(TILES, strip)
     return context.get_dummy_value()
 
 
@@ -243,13 +250,6 @@ def _transpose(
 ) -> ir.Value:
     out, matrix = _pointers(context, builder, sig, args, 2)
     rows, columns = args[2:]
-    half = PANEL // 2
-    interleave = [
-        ir.VectorType(cgutils.int32_t, PANEL)(
-            [first + k // 2 + PANEL * (k % 2) for k in range(PANEL)]
-        )
-        for first in (0, half)
-    ]
     with (
         cgutils.for_range_slice(builder, I64(0), rows, I64(PANEL)) as (row, _),
         cgutils.for_range_slice(builder, I64(0), columns, I64(PANEL)) as (column, _),
@@ -258,13 +258,22 @@ def _transpose(
             _load(builder, _panel(builder, matrix, builder.add(row, I64(k)), columns, column))
             for k in range(PANEL)
         ]
-        for _ in range(PANEL.bit_length() - 1):  # Four perfect shuffles transpose sixteen lines.
-            lines = [
-                builder.shuffle_vector(lines[k], lines[k + half], mask)
-                for k in range(half)
-                for mask in interleave
-            ]
+        # Single numbers move only within a quarter of a line, which is the cheap way to shuffle.
+        for k in range(0, PANEL, 4):
+            lines[k : k + 4] = _transposed(builder, lines[k : k + 4], 1)
+        for k in range(4):
+            lines[k::4] = _transposed(builder, lines[k::4], 4)
         for k, line in enumerate(lines):
             place = _panel(builder, out, builder.add(column, I64(k)), rows, row)
             _store(builder, line, place)
     return context.get_dummy_value()
+
+
+def _transposed(builder: ir.IRBuilder, lines: list[ir.Value], size: int) -> list[ir.Value]:
+    """Two perfect shuffles transpose each square of 4 × 4 pieces, of `size` numbers each."""
+    pieces = np.arange(2 * PANEL).reshape(2, -1, 2, 2, size)  # (line, square, half, piece, number)
+    orders = pieces.transpose(2, 1, 3, 0, 4).reshape(2, PANEL).tolist()
+    masks = [ir.VectorType(cgutils.int32_t, PANEL)(order) for order in orders]
+    for _ in range(2):
+        lines = [builder.shuffle_vector(lines[k], lines[k + 2], m) for k in (0, 1) for m in masks]
+    return lines

@@ -14,6 +14,7 @@ from numba.extending import lower_builtin
 from rl_triad.compiled import primitives
 from rl_triad.compiled.backend.buffers import ALIGNMENT, BufferType
 from rl_triad.compiled.backend.lanes import LaneFlagsType, LanesType
+from rl_triad.compiled.backend.subnormals import flushing
 from rl_triad.compiled.backend.zeros import is_known_zero
 
 I64 = ir.IntType(64)
@@ -123,14 +124,17 @@ def _call_back(
 ) -> ir.Value:
     arrays = [data_and_length(context, builder, sig.args[k], args[k])[0] for k in (1, 2)]
     kind = ir.FunctionType(I64, [array.type for array in arrays])
-    return builder.call(builder.inttoptr(args[0], kind.as_pointer()), arrays)
+    with flushing(builder, False):
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), arrays)
 
 
 @implements(primitives.resume, lambda context, address: (types.none, address))
 def _resume(
     context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+    function = builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer())
+    with flushing(builder, False):
+        builder.call(function, [])
     return context.get_dummy_value()
 
 
@@ -201,14 +205,3 @@ def _like(
     context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
     return context.cast(builder, args[1], sig.args[1], sig.return_type)
-
-
-@implements(primitives.flushed, lambda context, value: (value, value))
-def _flushed(
-    context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    (value,) = args
-    if sig.return_type != types.float32:
-        return value
-    size = builder.call(builder.module.declare_intrinsic("llvm.fabs", [value.type]), [value])
-    return builder.select(builder.fcmp_ordered("<", size, value.type(1e-30)), value.type(0), value)
