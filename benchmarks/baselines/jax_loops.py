@@ -20,6 +20,7 @@ import jax.numpy as jnp
 WINDOW = 100
 """Steps for each point of the curve."""
 OPTIONS = {}, {"xla_cpu_prefer_vector_width": 512}
+UNCHECKED = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def _ready(run, starts, steps):
@@ -61,10 +62,9 @@ def cliff_q_learning(seeds=1000, steps=10_000):
     after, reward, ends = (jnp.array(outcomes[..., k].flat, kind) for k, kind in enumerate("if?"))
     count, settled = seeds // CORES, jax.lax.optimization_barrier  # Or the tables are copied.
     first = 192 * jnp.arange(count)
-    unchecked = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
     def at(table, places):
-        return table.at[places].get(**unchecked)
+        return table.at[places].get(**UNCHECKED)
 
     def best(q, s):
         a, b, c, d = (at(q, first + 4 * s + action) for action in range(4))
@@ -76,7 +76,7 @@ def cliff_q_learning(seeds=1000, steps=10_000):
         k = settled(4 * s + jnp.where(u < 0.1, (40 * u).astype("int32") & 3, best(q, s)[1]))
         s2, r, done, old = at(after, k), at(reward, k), at(ends, k), at(q, first + k)
         new = settled(old + 0.5 * (r + (1.0 - done) * best(q, s2)[0] - old))
-        q = q.at[first + k].set(new, unique_indices=True, indices_are_sorted=True, **unchecked)
+        q = q.at[first + k].set(new, unique_indices=True, indices_are_sorted=True, **UNCHECKED)
         return q, jnp.where(done, 36, s2), bits, total + r
 
     def run(bits):
@@ -86,34 +86,58 @@ def cliff_q_learning(seeds=1000, steps=10_000):
     return _ready(run, _bits(CORES, count), count * CORES * steps)
 
 
-def mountain_car_sarsa(seeds=100, steps=5000):
+def _tiles(x, v):
+    """For cars along the first axis, the tile that each is on in each of 8 tilings."""
     tiling = jnp.arange(8)
-    shift = jnp.stack([tiling, 3 * tiling % 8], axis=1) / 8
+    across = ((x[:, None] + 1.2) * (8 / 1.7) + tiling / 8).astype("int32")
+    up = ((v[:, None] + 0.07) * (8 / 0.14) + 3 * tiling % 8 / 8).astype("int32")
+    return 81 * tiling + 9 * across + up
 
-    def tiles(x, v):
-        cell = (jnp.stack([(x + 1.2) * (8 / 1.7), (v + 0.07) * (8 / 0.14)]) + shift).astype("int32")
-        return 9 * cell[:, 0] + cell[:, 1]
 
-    def step(w, z, x, v, active, a, kept, bits, episodes):
+def mountain_car_sarsa(seeds=100, steps=5000):
+    """The trace is lazy, as ours is: a weight is paid its steps when its entry changes.
+
+    For each weight a table holds (w, z, stamp), and the true trace is `scale` × z. A seed's
+    accounts are settled when its episode ends, or its scale grows too small for single precision.
+    """
+    count, settled = seeds // CORES, jax.lax.optimization_barrier
+    seed = jnp.arange(count)[:, None]
+
+    def weights(entries, total):
+        return entries[..., 0] + entries[..., 1] * (total - entries[..., 2])
+
+    def settle(carry):
+        table, scale, total, due = carry
+        k = due.argmax()
+        w, z = weights(table[k], total[k]), scale[k] * table[k, ..., 1]
+        row = settled(jnp.stack([w, z, jnp.zeros_like(z)], -1))
+        table = jax.lax.dynamic_update_index_in_dim(table, row, k, 0)
+        return table, scale.at[k].set(1.0), total.at[k].set(0.0), due.at[k].set(False)
+
+    def step(table, scale, total, x, v, active, a, bits, episodes):
         v = jnp.clip(v + 0.001 * (a - 1) - 0.0025 * jnp.cos(3 * x), -0.07, 0.07)
         x, v = jnp.maximum(x + v, -1.2), jnp.where(x + v <= -1.2, 0.0, v)
-        done = x >= 0.5
-        bits, u = _xorshift(bits)
+        done, (bits, u) = x >= 0.5, _xorshift(bits)
         x, v = jnp.where(done, 0.2 * u - 0.6, x), jnp.where(done, 0.0, v)
-        next_active = tiles(x, v)
-        q = w[tiling, next_active].sum(0)
-        next_a = q.argmax()
-        delta = -1 + jnp.where(done, 0.0, q[next_a]) - w[tiling, active, a].sum()
-        z = (kept * z).at[tiling, active, a].set(1.0)
-        kept = jnp.where(done, 0.0, 0.9)
-        return w + 0.5 / 8 * delta * z, z, x, v, next_active, next_a, kept, bits, episodes + done
+        next_active, taken = _tiles(x, v), (seed, active, a[:, None])
+        q = weights(table.at[seed, next_active].get(**UNCHECKED), total[:, None, None]).sum(1)
+        w = weights(table.at[taken].get(**UNCHECKED), total[:, None])
+        delta = -1 + jnp.where(done, 0.0, q.max(1)) - w.sum(1)
+        entries = jnp.stack(jnp.broadcast_arrays(w, 1 / scale[:, None], total[:, None]), -1)
+        entries, delta, next_a = settled((entries, delta, q.argmax(1)))
+        table = table.at[taken].set(entries, unique_indices=True, **UNCHECKED)
+        total, scale = total + 0.5 / 8 * delta * scale, jnp.where(done, 0.0, 0.9 * scale)
+        accounts = table, scale, total, scale < 1e-3
+        *accounts, _ = jax.lax.while_loop(lambda carry: carry[3].any(), settle, accounts)
+        return *accounts, x, v, next_active, next_a, bits, episodes + done
 
     def run(bits):
-        w, x, v, zero = jnp.zeros((8, 81, 3)), jnp.float32(-0.5), jnp.float32(0), jnp.int32(0)
-        start = w, w, x, v, tiles(x, v), zero, v, bits, zero
+        x, zeros, a = jnp.full(count, -0.5, "float32"), jnp.zeros(count), jnp.zeros(count, "int32")
+        accounts = jnp.zeros((count, 648, 3, 3)), zeros + 1, zeros
+        start = *accounts, x, zeros, _tiles(x, zeros), a, bits, a
         return _windows(step, start, steps, lambda *carry: carry[-1])
 
-    return _ready(jax.vmap(run), _bits(CORES, seeds // CORES), seeds // CORES * CORES * steps)
+    return _ready(run, _bits(CORES, count), count * CORES * steps)
 
 
 def baird_tdc(seeds=200, steps=50_000):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from rl_triad import __version__
-from rl_triad.cli import checking, demos, diagnosing, listing, solving, studies
+from rl_triad.cli import checking, demos, diagnosing, listing, reporting, running, solving
 from rl_triad.cli.output import complain
 
 app = App(
@@ -22,11 +22,11 @@ app = App(
     result_action="return_value",
 )
 _COMMANDS: dict[str, Callable[..., object]] = {
-    "run": studies.run,
-    "summary": studies.summary,
-    "plot": studies.plot,
-    "compare": studies.compare,
-    "export": studies.export,
+    "run": running.run,
+    "summary": reporting.summary,
+    "plot": reporting.plot,
+    "compare": reporting.compare,
+    "export": reporting.export,
     "solve": solving.solve,
     "diagnose": diagnosing.diagnose,
     "counterexample": diagnosing.counterexample,

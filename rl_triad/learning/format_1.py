@@ -21,8 +21,8 @@ _WAS = {
     ("Experience", "states"): "sights",
     ("LearnedModel", "states"): "sights",
 }
-_NEW = {"outside"}
-"""Counts that start from 0."""
+_NEW = {"outside", "cells"}
+"""Fields that it lacks, which stay as a new learner has them."""
 
 
 def with_old_defaults(agent: Agent, problem: Problem) -> Agent:

@@ -119,7 +119,7 @@ class Fused:
     def _outputs(self, seeds: int) -> list[Floats]:
         """By seed: the curves; each lane's peak and checkpoints kept; and what lanes share."""
         curves = len(self.group.agents), len(self.marks), len(self.columns)
-        return [np.empty((seeds, *shape)) for shape in (curves, (2, self.lanes), (4,))]
+        return [np.empty((seeds, *curves)), np.zeros((seeds, 2, self.lanes)), np.zeros((seeds, 4))]
 
     def run(self, seeds: Ints, report: Callable[[float], None]) -> list[Runs]:
         curves, ends, counts = outputs = self._outputs(len(seeds))

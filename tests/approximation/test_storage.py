@@ -73,6 +73,39 @@ def test_listed_traces_and_shrinking_weights_equal_dense_ones(agent):
     assert learner.variables["h"] == pytest.approx(h, abs=1e-9)
 
 
+@pytest.mark.parametrize("lam", [0, 0.8])
+def test_steps_that_the_target_never_takes_still_teach_h_and_cut_the_trace(lam):
+    X = np.random.default_rng(2).normal(size=(STATES, 27))
+    learner = TDC(alpha=0.002, gamma=0.9, lam=lam, features=X, target=[1, 0], behavior=[0.5, 0.5])
+    learner, (w, h, z) = learner.start(MDP), np.zeros((3, 27))
+    assert type(learner.actor).__name__ == "StrayingActor"
+    for state, reward, after, _, rho in stream(300, (0, 2)):
+        learner.update(state, int(rho == 0), reward, after, False, False)
+        x, onward = X[state], 0.9 * X[after]
+        delta, z = reward + w @ (onward - x), rho * (0.9 * lam * z + x)
+        w = w + 0.002 * (delta * z - (1 - lam) * (z @ h) * onward)
+        h = h + 0.002 * (delta * z - (h @ x) * x)
+    assert learner.weights == pytest.approx(w, abs=1e-12)
+    assert learner.variables["h"] == pytest.approx(h, abs=1e-12)
+
+
+def test_a_wide_table_keeps_track_of_its_best_action():
+    rng, q = np.random.default_rng(0), np.zeros(6)
+    arms = rt.FiniteMDP.from_arrays(np.ones((1, 6, 1)), np.zeros((1, 6)))
+    learner = rt.agents.QLearning(alpha=1, gamma=0, epsilon=0).start(arms)
+    for action, reward in rng.integers(6, size=(2000, 2)).tolist():
+        learner.update(0, action, reward, 0, False, False)
+        q[action] = reward
+        assert learner.v(0) == q[learner.act(0)] == q.max()
+
+
+def test_step_sizes_by_visit_give_a_sample_average_however_many_there_are():
+    learner, rewards = TD(alpha=Decay(1, 1, by="visit"), gamma=0).start(MDP), range(5000)
+    for state, reward in itertools.product((0, 1), rewards):
+        learner.update(state, 0, reward, 0, False, False)
+    assert learner.weights[:2] == pytest.approx(np.mean(rewards), rel=1e-12)
+
+
 @pytest.mark.parametrize("optimizer", ["adagrad", "rmsprop", "adam"])
 def test_an_optimizer_gets_one_combined_step(optimizer):
     X = np.random.default_rng(2).normal(size=(STATES, 3))

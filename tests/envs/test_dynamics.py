@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import rl_triad as rt
+from rl_triad.envs.dynamics import table_dynamics
+from rl_triad.mdp import Outcomes
 
 
 def test_the_cliff_is_gymnasiums():
@@ -87,3 +91,18 @@ def test_a_users_forbidden_action_is_refused():
     assert env.reset()[1]["action_mask"].tolist() == [1, 0]
     with pytest.raises(ValueError, match="not allowed"):
         env.step(1)
+
+
+@pytest.mark.parametrize(("states", "outcomes"), [(3, 3), (9, 9), (40, 40), (700, 3), (3000, 9)])
+def test_an_outcome_is_the_one_that_its_draw_falls_on(states, outcomes):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(outcomes, 0.3), (states, 2))
+    chances[0, 0] = [0.25, 0.5, 0.25, *[0] * (outcomes - 3)]
+    places = np.indices(chances.shape)
+    mdp = rt.FiniteMDP.from_outcomes(states, 2, Outcomes(*places, chances))
+    dynamics = table_dynamics(mdp)
+    for draw in (0, 0.25, 0.5, 0.75, np.nextafter(0.25, 0), 1 - 1e-9, *rng.random(300)):
+        for state, action in ((0, 0), (states - 1, 1), (1, 0)):
+            fixed = SimpleNamespace(random=lambda draw=draw: draw)
+            expected = (chances[state, action].cumsum() <= draw).sum()
+            assert dynamics.step(state, action, fixed)[0] == expected

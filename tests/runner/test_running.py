@@ -9,6 +9,7 @@ import pytest
 
 import rl_triad as rt
 from rl_triad.agents import ETD, GTD2, HTD, TD, TDC, TDRC, QLearning, Sarsa, TrueOnlineTD
+from rl_triad.problems import as_mdp
 from rl_triad.runner import local
 
 
@@ -49,6 +50,25 @@ def test_a_setting_gives_the_same_numbers_alone_or_in_a_sweep(problem, agents):
         alone = rt.run(problem, label, steps=2000, seeds=3)
         assert all(same(swept, alone, label, metric) for metric in alone.metrics)
         assert (swept.diverged[label] == alone.diverged[label]).all()
+
+
+def test_the_widest_lanes_give_the_same_numbers_too():
+    agents = rt.sweep(TD, alpha=rt.powers(1.1, -69, 0))
+    swept = rt.run("Baird", agents, steps=3000, seeds=2)
+    for label in swept.labels[::23]:
+        alone = rt.run("Baird", label, steps=3000, seeds=2)
+        assert all(same(swept, alone, label, metric) for metric in alone.metrics)
+
+
+@pytest.mark.parametrize("drawn", ["features", "reward"])
+def test_each_run_is_measured_against_what_it_drew(drawn):
+    mdp = as_mdp("Collision")
+    shape = np.shape(getattr(mdp, drawn))
+    mdp = mdp.drawing(lambda rng: {drawn: rng.random(shape)})
+    together = rt.run(mdp, {"": TD(alpha=0.01)}, steps=300, seeds=3)
+    for seed in range(3):
+        alone = rt.run(mdp.for_seed(seed), {"": TD(alpha=0.01)}, steps=300, seeds=[seed])
+        assert all(same(together, alone, "", metric, [seed]) for metric in ("rmsve", "rmspbe"))
 
 
 def test_an_endless_episode_is_cut_and_reported():

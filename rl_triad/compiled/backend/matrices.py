@@ -19,12 +19,12 @@ from rl_triad.compiled.backend.native import I64, data_and_length, implements
 from rl_triad.compiled.primitives import PANEL
 
 VECTOR = ir.VectorType(ir.FloatType(), PANEL)
+_IS_WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 # By a tile's width in panels, its heights in rows: as many sums as the registers can hold.
-if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]:
-    TILES, ONE_ROW = {4: (4, 1), 2: (8, 1), 1: (8, 4, 1)}, (8, 4, 2, 1)
-else:
-    TILES, ONE_ROW = {1: (6, 4, 1)}, (4, 2, 1)
+TILES = {4: (4, 1), 2: (8, 1), 1: (8, 4, 1)} if _IS_WIDE else {1: (6, 4, 1)}
+ONE_ROW = (8, 4, 2, 1) if _IS_WIDE else (4, 2, 1)
 TWO_ROWS = ONE_ROW[1:]
+"""The widths for a product that has no more rows."""
 DEPTH = 128
 """Terms of each sum that are taken at a time, so that their part of `right` stays in the cache."""
 
