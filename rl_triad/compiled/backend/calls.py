@@ -19,9 +19,11 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
 from numba.extending import lower_builtin
 
-from rl_triad.compiled.backend.pipeline import Fragment, LeanCompiler, TightLoop
+from rl_triad.compiled.backend.pipeline import Fragment, LeanCompiler, RememberingTyping, TightLoop
 from rl_triad.identity import is_ours
 from rl_triad.settings.parameters import signature_of
+
+_TYPING = RememberingTyping(cpu_target.typing_context)
 
 
 @cache
@@ -34,7 +36,7 @@ def specialise(function: FunctionType, arguments: tuple[types.Type, ...]) -> com
     flags.error_model = "numpy"
     flags.boundscheck = not is_lean  # Only other people's kernels bring true arrays.
     flags.nrt = not is_lean
-    typing, target = cpu_target.typing_context, cpu_target.target_context
+    typing, target = _TYPING if is_lean else cpu_target.typing_context, cpu_target.target_context
     library = (TightLoop if flags.noalias else Fragment)(target.codegen(), function.__qualname__)
     way = LeanCompiler if is_lean else compiler.Compiler
     try:

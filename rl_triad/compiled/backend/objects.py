@@ -1,5 +1,6 @@
 """numba types for kernels (an address) and records (a value), with their fields and methods."""
 
+import hashlib
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -53,7 +54,8 @@ class ObjectType(types.Type):
         self.cls = cls
         self.fields = fields
         code = _code_of_ours(cls) if is_ours(cls) else _code(cls)
-        digest = reach(code, [kind.name for kind in fields.values()], *identity).digest
+        parts = code, [kind.name for kind in fields.values()], identity
+        digest = hashlib.sha256(repr(parts).encode()).hexdigest()
         super().__init__(f"{cls.__name__}_{digest[:12]}")
 
     @property

@@ -1,15 +1,22 @@
 """A shorter way through numba's compiler, for many small functions that are all inlined into one.
 
-Each is turned into LLVM code and left at that. The whole is linked, inlined and optimised once.
+Each is turned into LLVM code and tidied. Only the whole is optimised, and made machine code.
 """
+
+from collections.abc import Sequence
+from functools import cache, partial
+from types import BuiltinFunctionType
 
 import llvmlite.binding as llvm
 from llvmlite import ir
+from numba import types
 from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.base import BaseContext
 from numba.core.compiler_machinery import CompilerPass, PassManager
 from numba.core.typing import Context as TypingContext
+from numba.core.typing.templates import Signature
 
+from rl_triad.compiled.backend.buffers import BufferType
 from rl_triad.compiled.backend.zeros import absorb_factors
 
 
@@ -25,7 +32,26 @@ class Fragment(codegen.JITCodeLibrary):
         self._final_module.link_in(module)
 
     def finalize(self) -> None:
+        """Tidied here, with what it calls, it is a fraction of the size for all that use it."""
+        called, self._linking_libraries = dict.fromkeys(self._linking_libraries), []
+        for library in called:
+            is_inlined = type(library) is Fragment
+            if is_inlined:
+                self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+            self._linking_libraries += library._linking_libraries if is_inlined else [library]
+        _tidy(self._final_module, self._codegen)
         self._finalized = True
+
+
+def _tidy(module: llvm.ModuleRef, target: codegen.Codegen) -> None:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, target._pass_builder())
 
 
 class TightLoop(Fragment):
@@ -57,11 +83,7 @@ class _Whole(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         passes, builder = self._codegen._module_pass_manager()
-        inlining = llvm.create_new_module_pass_manager()
-        inlining.add_sroa_pass()
-        inlining.add_always_inliner_pass()
-        inlining.add_global_dead_code_eliminate_pass()
-        inlining.run(self._final_module, builder)
+        _tidy(self._final_module, self._codegen)
         passes.run(self._final_module, builder)
 
 
@@ -83,6 +105,29 @@ class _LeanPasses(PassManager):
 
     def _runPass(self, index: int, step: CompilerPass, state: compiler.StateDict) -> None:
         step.run_pass(state)
+
+
+class RememberingTyping:
+    """A typing context that recalls arithmetic, for which numba would try each rule anew."""
+
+    def __init__(self, context: TypingContext) -> None:
+        self._context = context
+        self._resolve = cache(partial(context.resolve_function_type, kws={}))
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._context, name)
+
+    def resolve_function_type(
+        self, function: object, args: Sequence[types.Type], kws: dict[str, types.Type]
+    ) -> Signature | None:
+        is_plain = all(isinstance(kind, types.Number | types.Boolean | BufferType) for kind in args)
+        if (
+            is_plain
+            and not kws
+            and isinstance(getattr(function, "typing_key", function), BuiltinFunctionType)
+        ):
+            return self._resolve(function, tuple(args))
+        return self._context.resolve_function_type(function, args, kws)
 
 
 class LeanCompiler(compiler.CompilerBase):
