@@ -23,6 +23,8 @@ from rl_triad.compiled.backend.zeros import absorb_factors
 class Fragment(codegen.JITCodeLibrary):
     """Code that only ever runs inlined."""
 
+    _linking_libraries: list[codegen.CodeLibrary]
+
     def add_ir_module(self, module: ir.Module) -> None:
         absorb_factors(module)
         super().add_ir_module(module)
