@@ -29,6 +29,11 @@ from rl_triad.problems import as_mdp
 
 ROOT = Path(__file__).parents[1]
 BY_HAND = "Gymnasium and NumPy"
+LIBRARIES = (
+    "import gc; gc.disable(); import cyclopts, gymnasium, numba, pydantic.main, scipy.special; "
+    "from matplotlib.figure import Figure; Figure().subplots().figure.savefig('bare.png'); "
+    "gc.freeze()"
+)
 CAR_SARSA = agents.Sarsa(alpha=0.5 / 8, lam=0.9, epsilon=0)
 
 
@@ -45,10 +50,26 @@ def learning_alone(agent, env, steps):
     return lambda: agent.start(env).learn(steps=steps) and steps
 
 
-def plain(agent, env, cores=CORES):
+def plain(agent, env, cores=CORES, steps=30_000):
     """A loop in Python uses one core, so it is credited with running on all of them at once."""
     env = gym.make(env) if isinstance(env, str) else env
-    return lambda: cores * by_hand.interact(agent, env, 30_000)
+    return lambda: cores * by_hand.interact(agent, env, steps)
+
+
+def replaying(agent, env, steps=10_000):
+    """The very steps that the agent takes, with no agent."""
+    actions = []
+    noting = gym.wrappers.TransformAction(env, lambda a: actions.append(a) or a, env.action_space)
+    agent.start(noting).learn(steps=steps)
+
+    def work():
+        env.reset(seed=0)
+        for action in actions:
+            if True in env.step(action)[2:4]:
+                env.reset()
+        return steps
+
+    return work
 
 
 def in_jax(name):
@@ -179,12 +200,18 @@ def interfaces():
     ):
         ours, theirs = seconds(driving(learner, observation), driving(peer, observation), rounds=9)
         duration(f"`act` and `update`, {title}", ours / 10_000, "NumPy", theirs / 10_000)
-    for agent, env, peer in (
-        (agents.QLearning(), "Blackjack-v1", by_hand.QLearning(2)),
-        (CAR_SARSA, "MountainCar-v0", by_hand.TiledSarsa()),
+    lake = gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), lambda reward: 2 * reward)
+    table = agents.QLearning(alpha=0.5, gamma=0.99)
+    for title, env, agent, peer in (
+        ("Blackjack-v1", gym.make("Blackjack-v1"), table, by_hand.QLearning(2)),
+        ("FrozenLake-v1, wrapped", lake, table, by_hand.QLearning(4)),
+        ("MountainCar-v0", gym.make("MountainCar-v0"), CAR_SARSA, by_hand.TiledSarsa()),
     ):
-        ours, theirs = learning_alone(agent, env, 30_000), plain(peer, env, cores=1)
-        race(f"`learn` on Gymnasium's {env}, one core", ours, {"NumPy": theirs})
+        peers = {
+            "NumPy": plain(peer, env, 1, 10_000),
+            "the environment alone": replaying(agent, env),
+        }
+        race(f"`learn` on {title}, one core", learning_alone(agent, env, 10_000), peers, 9)
 
 
 def yours():
@@ -259,7 +286,9 @@ def commands():
 
         duration("`rl-triad --help`", min(command("--help") for _ in range(5)))
         duration("The README's command, compiling", command(first))
-        duration("The README's command again", min(command(first) for _ in range(5)))
+        bare = partial(subprocess.run, [sys.executable, "-c", LIBRARIES], cwd=folder, check=True)
+        ours, theirs = seconds(partial(command, first), bare, rounds=5)
+        duration("The README's command again", ours, "its libraries and an empty figure", theirs)
         duration("`rl-triad reproduce --all`, compiling", command("reproduce --all"))
         duration("`rl-triad reproduce --all` again", command("reproduce --all"))
 

@@ -236,9 +236,11 @@ class Results:
         shared = [m for m in dict.fromkeys(wishes) if all(m in s.metrics for s in settings)]
         metric = (shared or wishes)[0]
         if metric == "return" and "length" in shared:  # In a maze, every episode may return 1.
-            returns = self._curve(self.labels[0], metric)
-            if len(np.unique(returns[~np.isnan(returns)][:10_000])) == 1:
-                lengths = self._curve(self.labels[0], "length")
+            label = self.labels[0]
+            sample = self.select([label], self.seeds[label][: 1 + 10_000 // len(self.x)])
+            returns = sample._curve(label, metric)
+            if len(np.unique(returns[~np.isnan(returns)])) == 1:
+                lengths = self._curve(label, "length")
                 return "length" if np.nanmin(lengths) < np.nanmax(lengths) else metric
         return metric
 

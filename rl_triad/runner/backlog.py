@@ -1,5 +1,6 @@
 """The runs that remain, handed out in batches sized by how fast they turn out to be."""
 
+import math
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -15,6 +16,13 @@ class Work:
     group: Group
     seeds: Ints
     seconds_each: float | None = None
+    seconds_to_prepare: float = 0.0
+
+    @property
+    def is_worth_joining(self) -> bool:
+        """Whether one more worker would be ready well before those that are on it finish."""
+        left = len(self.seeds) * (self.seconds_each or math.inf)
+        return left > 2 * self.seconds_to_prepare
 
 
 class Backlog:
@@ -36,8 +44,8 @@ class Backlog:
             elif self._untouched:
                 work = self._untouched.popleft()
                 self._begun.append(work)
-            elif self._begun:
-                work = max(self._begun, key=lambda item: len(item.seeds))
+            elif joinable := [item for item in self._begun if item.is_worth_joining]:
+                work = max(joinable, key=lambda item: len(item.seeds))
             else:
                 return None
             count = self._batch_size(work, workers)
@@ -64,5 +72,5 @@ class Backlog:
             8 * self.points * (3 + len(settings[0].metrics)) * len(settings)
         )
         # Batches shrink toward the end so that workers finish together, but not to mere overhead.
-        fair = max(self.left / (2 * workers), 0.001 / seconds)
+        fair = max(self.left / (2 * workers), 0.002 / seconds)
         return max(1, int(min(self.batch_seconds / seconds, by_memory, fair)))

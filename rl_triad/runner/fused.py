@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -63,11 +64,11 @@ def _run_seeds(
 
 
 def _copy_out(log: Floats, columns: Ints, curves: Floats, kept: Floats) -> None:
-    """From (checkpoint, metric, lane) to (lane, checkpoint, column), counting checkpoints kept."""
+    """From (checkpoint, metric, lane) to (lane, column, checkpoint), counting checkpoints kept."""
     for lane in range(len(curves)):
         for column in range(len(columns)):
             for point in range(len(log)):
-                curves[lane, point, column] = log[point, columns[column], lane]
+                curves[lane, column, point] = log[point, columns[column], lane]
         count = len(log)
         while count and math.isnan(log[count - 1, _REWARD, lane]):
             count -= 1
@@ -94,6 +95,7 @@ class Fused:
     def _build(self, problem: Problem) -> None:
         runs = []
         for agent in self.group.agents:
+            time.sleep(0)  # A thread that is back from compiled code would wait 5 ms for the GIL.
             setup = Setup(agent, problem)  # type: ignore[arg-type]
             actor, depends_on_draws = build(setup)
             gauges = self._gauges(setup, actor)
@@ -118,7 +120,7 @@ class Fused:
 
     def _outputs(self, seeds: int) -> list[Floats]:
         """By seed: the curves; each lane's peak and checkpoints kept; and what lanes share."""
-        curves = len(self.group.agents), len(self.marks), len(self.columns)
+        curves = len(self.group.agents), len(self.columns), len(self.marks)
         return [np.empty((seeds, *curves)), np.zeros((seeds, 2, self.lanes)), np.zeros((seeds, 4))]
 
     def run(self, seeds: Ints, report: Callable[[float], None]) -> list[Runs]:
@@ -139,7 +141,7 @@ class Fused:
         ).T
         outcomes[..., KEPT] = ends[:, 1].T
         return [
-            Runs(setting.key, seeds, curves[:, k], outcomes[k])
+            Runs(setting.key, seeds, curves[:, k].mT, outcomes[k])
             for k, setting in enumerate(self.group.settings)
         ]
 

@@ -128,7 +128,9 @@ class _Workers:
                     parts, seconds = helper.run(work, seeds)
                 else:
                     if execution is None or work is not last:
+                        began = time.thread_time()
                         execution = prepare(self.job, work.group)
+                        work.seconds_to_prepare = min(time.thread_time() - began, BATCH_SECONDS)
                         self.is_set_up.set()
                     parts, seconds = timed(execution, seeds, report)
                 self.backlog.finished(work, len(seeds), seconds)
