@@ -67,8 +67,9 @@ def _copy_out(log: Floats, columns: Ints, curves: Floats, kept: Floats) -> None:
     """From (checkpoint, metric, lane) to (lane, column, checkpoint), counting checkpoints kept."""
     for lane in range(len(curves)):
         for column in range(len(columns)):
-            for point in range(len(log)):
-                curves[lane, column, point] = log[point, columns[column], lane]
+            source, target = log[:, columns[column], lane], curves[lane, column]
+            for point in range(len(source)):
+                target[point] = source[point]
         count = len(log)
         while count and math.isnan(log[count - 1, _REWARD, lane]):
             count -= 1

@@ -14,6 +14,7 @@ from rl_triad.checking import agents as agent_cases
 APART = ("AfterstateTD", "CrossEntropy")  # With the showcases, and in test_cross_entropy.py.
 EVERY = [name for name in built_in_agents() if name not in APART]
 BANDITS = ("LinUCB", "ThompsonSampling")
+DEEP = "DQN", "PQN", "StreamQ", "StreamAC"
 
 
 def suited(name):
@@ -32,6 +33,10 @@ def suited(name):
     if name in ("UCBQLearning", "ActorCritic") or "Differential" in name:
         return agent, "Howard", "reward", 13  # Random play earns 9.3.
     return agent, "FrozenLake-v1(is_slippery=False)", "return", 0.7  # Random play earns 0.014.
+
+
+def marked(name):
+    return pytest.param(name, marks=[pytest.mark.slow] * (name in DEEP))
 
 
 def drive(learner, env, seed, steps):
@@ -60,7 +65,7 @@ def test_it_learns_with_its_defaults(name):
     assert not results.diverged[name].any()
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", map(marked, EVERY))
 def test_run_learn_driving_by_hand_and_a_saved_copy_all_agree(name, tmp_path):
     agent, problem, *_ = suited(name)
     agent = agent.replace(envs=1) if name == "PQN" else agent  # One pair of hands steps one copy.
@@ -86,7 +91,7 @@ def test_run_learn_driving_by_hand_and_a_saved_copy_all_agree(name, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        name
+        marked(name)
         for name in EVERY
         if "Differential" not in name and name not in ("UCBQLearning", *BANDITS)
     ],
@@ -100,7 +105,7 @@ def test_it_passes_the_checks_on_masks_time_limits_and_traces(name):
         "warmup": 1,
         "target_period": 20,
     }
-    faster |= {"alpha": 0.003} if name in ("DQN", "PQN", "StreamQ", "StreamAC") else {"kappa": 0}
+    faster |= {"alpha": 0.003} if name in DEEP else {"kappa": 0}
     agent = agent.replace(**{k: v for k, v in faster.items() if k in type(agent).model_fields})
     skipped = set()
     for case in set(agent_cases.CASES) - {agent_cases.runs, agent_cases.repeats_from_a_seed}:

@@ -185,6 +185,7 @@ def test_arithmetic_by_weight(X):
     assert learner.variables["seen"] == close(seen)
 
 
+@pytest.mark.slow
 def test_arithmetic_on_a_networks_gradients():
     learner = Arithmetic(features=MLP(3, activation="tanh"), alpha=0).start(MDP)
     start, slopes = learner.weights, []

@@ -99,6 +99,7 @@ def test_run_learn_and_a_saved_copy_agree(problem, features, tmp_path):
         assert (twin.learn(steps=670).weights == whole.weights).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", ["CartPole-v1", "Acrobot-v1"])
 def test_a_longer_budget_carries_on_from_kept_learners(problem, tmp_path, monkeypatch):
     def curve(steps, **keeping):
@@ -113,6 +114,7 @@ def test_a_longer_budget_carries_on_from_kept_learners(problem, tmp_path, monkey
     assert replayed
 
 
+@pytest.mark.slow
 def test_a_native_vector_form_is_used_only_if_it_is_the_same_problem():
     def source(problem):
         return type(PQN(features=MLP(8)).start(problem).learn(steps=1).source)

@@ -94,7 +94,10 @@ WHOLE = Conv(16, 2), ReLU(), Conv(16, 2, 2), Dense(32), LayerNorm(affine=True)
 
 @pytest.mark.parametrize(
     ("layers", "shape", "to_last"),
-    [(ODD, (9, 11, 2), (0, 1, 2)), (WHOLE, (3, 5, 7), (1, 2, 0))],
+    [
+        pytest.param(ODD, (9, 11, 2), (0, 1, 2), marks=pytest.mark.slow),
+        (WHOLE, (3, 5, 7), (1, 2, 0)),
+    ],
     ids=["odd sizes", "whole panels, channels first"],
 )
 def test_one_gradient_and_a_batchs_match_finite_differences(layers, shape, to_last):
@@ -205,6 +208,7 @@ def test_what_does_not_fit_is_refused(make, message):
         make()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [-1.0, 1.0], ids=["mostly 0", "mostly not"])
 def test_a_wide_layer_above_a_relu_passes_over_zeros_and_gives_the_same(shift):
     rng, env, x = np.random.default_rng(0), Still((2,), np.float32), np.array([0.5, -1.0])

@@ -37,9 +37,10 @@ def test_a_run_depends_on_nothing_but_problem_settings_and_seed():
         ("Baird", rt.sweep(TDC, alpha=[0.001, 0.01, 1], eta=[1, 10], lam=[0, 0.3, 0.6])),
         ("Collision", rt.sweep(ETD, alpha=[0.001, 0.01], followon_decay=[0, 0.5], lam=[0.1, 0.9])),
         ("Collision", rt.sweep(TDRC, alpha=[0.01, 0.1], beta=[0, 1], optimizer="adam")),
-        (
+        pytest.param(
             "Boyan",
             [rt.sweep(kind, alpha=[0.01, 0.1], lam=0.5) for kind in (TrueOnlineTD, HTD, GTD2)],
+            marks=pytest.mark.slow,
         ),
         ("RandomWalk(states=99)", rt.sweep(TD, alpha=[0.1, 0.2], lam=[0, 0.9])),
     ],

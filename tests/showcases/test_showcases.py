@@ -73,6 +73,7 @@ def test_an_action_picks_an_afterstate_and_no_checker_is_lost():
     assert (reward, observation[194 + mover]) == (1 - mover, 1)
 
 
+@pytest.mark.slow
 def test_self_play_learns_to_beat_random_moves(tmp_path):
     learner = AfterstateTD().start("Backgammon").learn(episodes=5000)
     learner.save(tmp_path / "gammon.npz")
