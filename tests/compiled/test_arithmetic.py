@@ -65,7 +65,7 @@ def test_python_keeps_its_subnormal_numbers_while_and_after_a_network_learns():
             return self.env.step(action)
 
     learner = rt.agents.StreamQ().start(Watching(gym.make("CartPole-v1")))
-    learner.learn(steps=3)
+    learner.learn(steps=3).act(np.zeros(4, np.float32))
     assert has_subnormals()
     with pytest.raises(KeyError):
         learner.learn(steps=9)
