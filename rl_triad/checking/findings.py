@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from rl_triad.agents import parse
-from rl_triad.approximation import LayerSettings
+from rl_triad.approximation import LayerSettings, RowLayer
 from rl_triad.checking import agents as agent_cases
 from rl_triad.checking import layers as layer_cases
 from rl_triad.checking import problems as problem_cases
@@ -44,6 +44,11 @@ def check(subject: Any) -> list[Finding]:
     if issubclass(named, LayerSettings) if is_class else isinstance(named, LayerSettings):
         layer = parse_setting(subject) if isinstance(subject, str) else subject
         return _run(layer_cases.CASES, layer() if isinstance(layer, type) else layer)
+    if is_class and issubclass(named, RowLayer):
+        raise ValueError(
+            f"{named.__name__} is a layer's kernel; check the LayerSettings whose build returns "
+            f"site.layer({named.__name__})"
+        )
     agents = parse(subject)
     if len(agents) > 1:
         raise ValueError("check takes one setting at a time")

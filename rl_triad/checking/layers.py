@@ -16,10 +16,11 @@ def has_the_right_gradient(layer: LayerSettings) -> None:
     misses = {"dw": 0, "dx": 0}
     for _ in range(trials := 20):
         w, x, dy = map(rng.standard_normal, sizes)
-        dw, dx, y = map(np.zeros, sizes)
+        earlier, dx, y = map(rng.standard_normal, sizes)  # What other rows have left there.
+        dw = earlier.copy()
         kernel.forward(w, x, y)
         kernel.backward(w, x, y, dy, dx, dw)
-        for name, point, slope in (("dw", w, dw), ("dx", x, dx)):
+        for name, point, slope in (("dw", w, dw - earlier), ("dx", x, dx)):
             direction, ends = STEP * rng.standard_normal(len(point)), np.zeros((2, len(y)))
             for move, end in zip((1, -2), ends, strict=True):
                 point += move * direction
@@ -29,7 +30,10 @@ def has_the_right_gradient(layer: LayerSettings) -> None:
             misses[name] += abs(change - slope @ direction) > TOLERANCE * STEP * np.linalg.norm(dy)
     # A kink, as a ReLU has, spoils a few trials.
     if wrong := [name for name, count in misses.items() if count > trials / 2]:
-        raise Fault(f"{' and '.join(wrong)} should be what finite differences give, and is not")
+        raise Fault(
+            f"{' and '.join(wrong)} should be what finite differences give, and is not; "
+            "note that y and dx are to be overwritten, and dw added to"
+        )
 
 
 def _built(layer: LayerSettings) -> RowLayer:

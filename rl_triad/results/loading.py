@@ -65,6 +65,8 @@ def _folders_of_problems(folder: Path) -> list[Path]:
 
 
 def _load_one(folder: PathLike, earlier: int) -> Results:
+    if Path(folder).is_file():
+        raise ValueError(f"{folder} is not a folder of results; load_learner opens a saved learner")
     store = Store(folder)
     requests = store.requests()[earlier:]
     if not requests:

@@ -65,7 +65,7 @@ def test_it_learns_with_its_defaults(name):
     assert not results.diverged[name].any()
 
 
-@pytest.mark.parametrize("name", map(marked, EVERY))
+@pytest.mark.parametrize("name", [marked(name) for name in EVERY])
 def test_run_learn_driving_by_hand_and_a_saved_copy_all_agree(name, tmp_path):
     agent, problem, *_ = suited(name)
     agent = agent.replace(envs=1) if name == "PQN" else agent  # One pair of hands steps one copy.

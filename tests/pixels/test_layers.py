@@ -247,7 +247,26 @@ def test_check_finds_a_wrong_backward_pass():
 
     for layer in (Gate, ReLU(), SiLU(), LayerNorm(affine=True)):
         assert check(layer)[0].verdict == "pass"
-    assert check(Wrong)[0][1:] == ("FAIL", "dw should be what finite differences give, and is not")
+    assert check(Wrong)[0].detail.startswith("dw should be what finite differences give")
+    with pytest.raises(ValueError, match="check the LayerSettings"):
+        check(Doubled)
+
+
+@pytest.mark.parametrize("misused", ["dw", "dx"])
+def test_check_finds_a_backward_pass_that_is_right_for_one_row_only(misused):
+    @rt.kernel
+    class Careless(GateKernel):
+        def backward(self, w, x, y, dy, dx, dw):
+            stale = dx.copy()
+            dw *= misused != "dw"
+            GateKernel.backward(self, w, x, y, dy, dx, dw)
+            dx += stale * (misused == "dx")
+
+    class Wrong(LayerSettings):
+        def build(self, site):
+            return site.layer(Careless, shape=(6,), weights=6)
+
+    assert check(Wrong)[0].detail.startswith(f"{misused} should be")
 
 
 def test_a_stack_of_frames_may_have_its_colours_on_either_side():
