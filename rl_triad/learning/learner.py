@@ -109,7 +109,8 @@ class Learner(Views):
         if self.source and _progress_of(self.source.env) != self._env_mark:
             self.is_interrupted = True
         for _ in self.until(unit, getattr(run, unit) + amount) if amount else ():
-            time.sleep(1e-5)  # So that another thread's question gets its turn.
+            if threading.active_count() > 1:
+                time.sleep(1e-5)  # So that another thread's question gets its turn.
         if self.source:
             self._env_mark = _progress_of(self.source.env)
         if cut := run.cut - cut_before:

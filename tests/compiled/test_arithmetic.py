@@ -3,12 +3,14 @@
 import itertools
 
 import gymnasium as gym
+import numba
 import numpy as np
 import pytest
 
 import rl_triad as rt
 from rl_triad.approximation.networks.rows import logistic, tanh
 from rl_triad.compiled import Block, kernel, multiply, transpose
+from rl_triad.compiled.backend import pipeline
 
 
 @kernel
@@ -71,3 +73,17 @@ def test_python_keeps_its_subnormal_numbers_while_and_after_a_network_learns():
         learner.learn(steps=9)
     assert has_subnormals()
     assert all(seen)
+
+
+@pytest.mark.slow
+def test_adams_square_roots_are_taken_in_simd(monkeypatch, tmp_path):
+    modules, optimize = [], pipeline._Whole._optimize_final_module
+
+    def noting(library):
+        optimize(library)
+        modules.append(str(library._final_module))
+
+    monkeypatch.setattr(pipeline._Whole, "_optimize_final_module", noting)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    rt.run("CartPole", "DQN(features=MLP(16))", steps=1, seeds=1)
+    assert "x float> @llvm.sqrt" in modules[-1]

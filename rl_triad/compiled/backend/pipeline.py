@@ -27,6 +27,7 @@ class Fragment(codegen.JITCodeLibrary):
 
     def add_ir_module(self, module: ir.Module) -> None:
         absorb_factors(module)
+        _mark_pure_calls(module)
         super().add_ir_module(module)
 
     def add_llvm_module(self, module: llvm.ModuleRef) -> None:
@@ -43,6 +44,14 @@ class Fragment(codegen.JITCodeLibrary):
             self._linking_libraries += library._linking_libraries if is_inlined else [library]
         _tidy(self._final_module, self._codegen)
         self._finalized = True
+
+
+def _mark_pure_calls(module: ir.Module) -> None:
+    """Tidying may declare `sqrtf` anew as writing errno, which keeps a loop scalar."""
+    blocks = (block for function in module.functions for block in function.blocks)
+    for step in (step for block in blocks for step in block.instructions):
+        if isinstance(step, ir.CallInstr) and "readonly" in getattr(step.callee, "attributes", ()):
+            step.attributes.add("readonly")
 
 
 def _tidy(module: llvm.ModuleRef, target: codegen.Codegen) -> None:
