@@ -263,7 +263,8 @@ def studies():
         duration("Plot 2,000 runs of 500 points", ours, "bare Matplotlib", theirs)
         if find_spec("pandas"):
             path = Path(folder) / "runs.csv"
-            works = lambda: results.to_csv(path), lambda: results.to_pandas().to_csv(path)
+            other = path.with_stem("pandas")
+            works = lambda: results.to_csv(path), lambda: results.to_pandas().to_csv(other)
             ours, theirs = seconds(*works, rounds=1)
             duration("Export them, a million rows", ours, "pandas", theirs)
 
