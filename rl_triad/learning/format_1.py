@@ -17,6 +17,7 @@ from rl_triad.rules.settings import EXPLORATIONS
 # By (class, field), what that step of a path was. With an empty name, the part lay in its owner.
 _WAS = {
     ("Actor", "episode"): "",
+    ("StrayingActor", "episode"): "",
     ("Optimized", "optimizer"): "",
     ("Experience", "states"): "sights",
     ("LearnedModel", "states"): "sights",

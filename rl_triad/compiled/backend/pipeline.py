@@ -85,11 +85,18 @@ class _Whole(codegen.JITCodeLibrary):
     add_llvm_module = Fragment.add_llvm_module
 
     def finalize(self) -> None:
-        needed, seen = self._linking_libraries, set()
-        for library in needed:
-            if isinstance(library, Fragment) and library not in seen:
-                seen.add(library)
-                needed += library._linking_libraries
+        """Callers go in first, since the linker drops a function that nothing yet calls."""
+        callees_first: dict[codegen.CodeLibrary, None] = {}
+
+        def visit(library: codegen.CodeLibrary) -> None:
+            if library not in callees_first:
+                for callee in library._linking_libraries if isinstance(library, Fragment) else ():
+                    visit(callee)
+                callees_first[library] = None
+
+        for library in self._linking_libraries:
+            visit(library)
+        self._linking_libraries[:] = reversed(callees_first)
         super().finalize()
 
     def _optimize_final_module(self) -> None:
